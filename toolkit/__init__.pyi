@@ -1,0 +1,15 @@
+from . import check as check
+from . import fast as fast
+from . import model as model
+from . import reference as reference
+from .clustering import ConvexClustering as ConvexClustering
+from .model import Certificate as Certificate
+from .model import ClusteringProblem as ClusteringProblem
+from .model import ClusteringSolution as ClusteringSolution
+from .model import ConvergenceWarning as ConvergenceWarning
+from .model import Graph as Graph
+from .model import Solution as Solution
+from .model import certify as certify
+from .model import complete_graph as complete_graph
+from .model import knn_graph as knn_graph
+from .model import mst_graph as mst_graph

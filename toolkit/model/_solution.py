@@ -1,0 +1,100 @@
+"""What every solver returns, and how good it is."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from proxcert.model._arrays import Floats, frozen
+
+
+class ConvergenceWarning(UserWarning):
+    """A solver stopped before its duality gap met the tolerance."""
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """The verdict of the duality gap on a primal and a dual point.
+
+    Attributes
+    ----------
+    objective : float
+        The primal objective P.
+    gap : float
+        P − D plus a bound on its rounding error. The optimum lies in ``[P − gap, P]``.
+    reducible_gap : float
+        The part of the gap that float64 can resolve, taken term by term.
+    robust_objective : float
+        P with every distance capped at a robust scale of the data, so at most P.
+    """
+
+    objective: float
+    gap: float
+    reducible_gap: float
+    robust_objective: float
+
+    @property
+    def radius(self) -> float:
+        """R = √(2·gap): the primal point is within R of the optimum, in the loss's norm."""
+        return math.sqrt(2 * self.gap)
+
+    def meets(self, tol: float) -> bool:
+        """Whether gap ≤ tol · objective, up to rounding, with no outlier inflating the latter."""
+        return math.isfinite(self.gap) and self.reducible_gap <= tol * self.robust_objective
+
+
+class Immutable:
+    """Keeps an object's arrays read-only, also in a copy or after pickling."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                frozen(value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+
+@dataclass(frozen=True, eq=False)
+class Solution(Immutable):
+    """A primal point, a feasible dual point, and the gap between them.
+
+    Attributes
+    ----------
+    primal, dual : ndarray
+        The two points, read-only.
+    objective : float
+        The primal objective.
+    gap : float
+        The absolute duality gap of the full problem.
+    converged : bool
+        If true, ``gap ≤ tol · objective``, up to rounding.
+    n_iter : int
+        The solver's iterations.
+    """
+
+    primal: Floats = field(repr=False)
+    dual: Floats = field(repr=False)
+    objective: float
+    gap: float
+    converged: bool
+    n_iter: int
+
+    @property
+    def dual_objective(self) -> float:
+        """A lower bound on the optimum."""
+        return self.objective - self.gap
+
+    @property
+    def relative_gap(self) -> float:
+        """The gap over the objective, or 0 where the objective is at its least value, 0."""
+        return self.gap / self.objective if self.objective else 0.0
+
+
+def describe_gap(solution: Solution, tol: float) -> str:
+    """The gap of an unconverged solution, in words for a warning."""
+    text = f"duality gap {solution.gap:.3g} (relative {solution.relative_gap:.1e}, tol={tol:g}"
+    inflated = solution.relative_gap <= tol
+    return text + (", but too large beside the points that are not outliers)" if inflated else ")")
