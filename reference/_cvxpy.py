@@ -1,0 +1,63 @@
+"""Run a CVXPY problem as accurately as its solver can."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+
+from proxcert.model._arrays import Floats
+
+# Tighter than the solvers usually reach: they return their best point, and the gap judges it.
+_SETTINGS: dict[str, dict[str, float]] = {
+    "CLARABEL": {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12},
+    "ECOS": {"abstol": 1e-11, "reltol": 1e-11, "feastol": 1e-11, "max_iters": 200},
+    "SCS": {"eps_abs": 1e-11, "eps_rel": 1e-11, "max_iters": 100_000},
+}
+
+
+class SolverError(RuntimeError):
+    """A reference solver gave no answer that could be trusted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Formulation:
+    """A CVXPY problem with its variables, ready to be solved or extended.
+
+    Attributes
+    ----------
+    problem : cvxpy.Problem
+    variables : dict of cvxpy.Variable
+        Keyed by the letters of the formula.
+    read : callable
+        After a solve, of this problem or of one that keeps its constraints, gives the primal and
+        the dual point.
+    """
+
+    problem: cp.Problem
+    variables: Mapping[str, cp.Variable]
+    read: Callable[[], tuple[Floats, Floats]]
+
+
+def as_solver(solver: str) -> str:
+    """The name of a supported solver that is installed."""
+    name = str(solver).upper()
+    if name not in _SETTINGS:
+        raise ValueError(f"solver must be one of {', '.join(_SETTINGS)}, not {solver!r}")
+    if name not in cp.installed_solvers():
+        raise SolverError(f"{name} is not installed; run: pip install {name.lower()}")
+    return name
+
+
+def run(problem: cp.Problem, solver: str, options: Mapping[str, Any]) -> int:
+    """Solve, and return the iteration count. The caller must still judge the values."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        try:
+            problem.solve(solver=solver, **{**_SETTINGS[solver], **options})
+        except cp.SolverError as error:
+            raise SolverError(f"{solver} failed: {error}") from error
+    if problem.status not in cp.settings.SOLUTION_PRESENT:
+        raise SolverError(f"{solver} found no solution: its status is {problem.status}")
+    return int(problem.solver_stats.num_iters or 0)

@@ -1,0 +1,1 @@
+"""Convex clustering in CVXPY."""

@@ -1,0 +1,225 @@
+"""Solve a formulation, and let the duality gap judge what the solver returns."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from proxcert.model._arrays import Floats
+from proxcert.model._checks import as_lam, as_tol
+from proxcert.model._partition import averaged, first_members
+from proxcert.model._solution import ConvergenceWarning, describe_gap
+from proxcert.model.clustering._gap import certify
+from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
+from proxcert.reference._cvxpy import Formulation, SolverError, as_solver, run
+from proxcert.reference.clustering._formulations import cgcc_dual, cgcc_primal, least_congestion
+from proxcert.reference.clustering._scaling import Scaling
+
+Statement = Callable[[ClusteringProblem, float], Formulation]
+
+_RESCALINGS = (
+    1.0,
+    1e2,
+    1e-2,
+)  # tried in turn: a solver that stalls in one often succeeds in another
+
+
+@dataclass(frozen=True, eq=False)
+class ReferenceSolution(ClusteringSolution):
+    """A `ClusteringSolution` from CVXPY.
+
+    Attributes
+    ----------
+    fusion_threshold : float
+        A conic solver fuses nothing exactly, so adjacent centroids within this distance were
+        replaced by their mean. It is the largest of 1e-3, 1e-4, …, 1e-12 times the data's spread,
+        and 0, whose gap is at most twice the least of them all, plus 1e-13 of the objective.
+    """
+
+    fusion_threshold: float
+
+
+def solve(
+    problem: ClusteringProblem,
+    lam: float,
+    solver: str = "CLARABEL",
+    *,
+    tol: float = 1e-7,
+    formulation: Statement = cgcc_primal,
+    **options: Any,
+) -> ReferenceSolution:
+    """Solve the primal with CVXPY. The flows are its multipliers.
+
+    Parameters
+    ----------
+    problem : ClusteringProblem
+    lam : float
+    solver : {"CLARABEL", "ECOS", "SCS"}
+    tol : float
+        The solver runs as far as it can. If the recomputed gap is above ``tol · objective``, the
+        result has ``converged=False`` and a warning is issued, whatever the solver reported.
+    formulation : callable
+        `cgcc_primal`, `tcc_primal`, `tcc_difference_primal`, or your own.
+    **options
+        Passed to the solver.
+
+    Raises
+    ------
+    SolverError
+        If the solver gives no point at all.
+    """
+    return _solve(formulation, problem, as_lam(lam), as_solver(solver), as_tol(tol), options)
+
+
+def solve_dual(
+    problem: ClusteringProblem,
+    lam: float,
+    solver: str = "CLARABEL",
+    *,
+    tol: float = 1e-7,
+    formulation: Statement = cgcc_dual,
+    **options: Any,
+) -> ReferenceSolution:
+    """Solve the dual, `cgcc_dual` or `tcc_dual`. The centroids are its multipliers.
+
+    The parameters are those of `solve`.
+    """
+    return _solve(formulation, problem, as_lam(lam), as_solver(solver), as_tol(tol), options)
+
+
+def _solve(
+    state: Statement,
+    problem: ClusteringProblem,
+    lam: float,
+    solver: str,
+    tol: float,
+    options: dict[str, Any],
+) -> ReferenceSolution:
+    no_flows = np.zeros((problem.graph.n_edges, problem.X.shape[1]))
+    unfused = certify(problem, lam, problem.X, no_flows).objective
+    if unfused == 0:  # P ≥ 0, so A = X is optimal
+        labels = problem.clusters(problem.X)
+        return ReferenceSolution(problem.X, no_flows, 0.0, 0.0, True, 0, labels, lam, 0.0)
+    fused = float((problem.sample_weight @ problem.centered**2).sum() / 2)
+
+    attempts, failure = [], None
+    for rescaling in _RESCALINGS:
+        scaling = Scaling(problem, problem.capacity(lam), rescaling * min(fused, unfused))
+        stated = state(scaling.scaled, 1.0)
+        try:
+            n_iter = run(stated.problem, solver, options)
+        except SolverError as error:
+            failure = error
+            continue
+        attempts.append(_judge(problem, lam, *scaling.invert(*stated.read()), tol, n_iter))
+        if attempts[-1].converged:
+            return attempts[-1]
+    if failure and not attempts:
+        raise failure
+    best = min(attempts, key=lambda attempt: attempt.gap)
+    warnings.warn(
+        f"{solver} is inaccurate at lam={lam:g}, with {describe_gap(best, tol)}; "
+        "this is not ground truth, so try another solver",
+        ConvergenceWarning,
+        stacklevel=3,
+    )
+    return best
+
+
+def _judge(
+    problem: ClusteringProblem, lam: float, raw: Floats, flows: Floats, tol: float, n_iter: int
+) -> ReferenceSolution:
+    capacity, sizes = problem.capacity(lam), np.linalg.norm(flows, problem.dual_norm, axis=1)
+    over = sizes > capacity
+    flows[over] *= (capacity[over] / sizes[over])[:, None]
+
+    certificates = {
+        t: certify(problem, lam, _fuse(problem, raw, t), flows)
+        for t in _thresholds(problem.centered)
+    }
+    best = min(certificates.values(), key=lambda certificate: certificate.reducible_gap)
+    threshold, certificate = next(
+        (t, certificate)
+        for t, certificate in certificates.items()
+        if certificate.reducible_gap <= 2 * best.reducible_gap + 1e-13 * best.robust_objective
+        and certificate.meets(tol) >= best.meets(tol)
+    )
+    centroids = _fuse(problem, raw, threshold)
+    return ReferenceSolution(
+        primal=centroids,
+        dual=flows,
+        objective=certificate.objective,
+        gap=certificate.gap,
+        converged=certificate.meets(tol),
+        n_iter=n_iter,
+        labels=problem.clusters(centroids),
+        lam=lam,
+        fusion_threshold=threshold,
+    )
+
+
+def lambda_max(
+    problem: ClusteringProblem, solver: str = "CLARABEL", *, tol: float = 1e-6, **options: Any
+) -> float:
+    """The least λ at which each component is one cluster, from `least_congestion`.
+
+    The solver's flows give an upper bound, which is returned, and its multipliers a lower one.
+
+    Raises
+    ------
+    SolverError
+        If the two bounds differ by more than ``tol``, relatively.
+    """
+    solver, tol = as_solver(solver), as_tol(tol)
+    graph, masses = problem.graph, problem.sample_weight[:, None]
+    if not problem.centered.any():
+        return 0.0
+    C, demand, weights = graph.incidence(), masses * problem.centered, graph.weights
+    present = weights > 0
+    # Grounding a node of each component makes the weighted Laplacian invertible.
+    ground = np.bincount(first_members(graph.components), minlength=graph.n_nodes)
+    laplacian = splu(
+        sparse.csc_array((C.T * weights) @ C + sparse.diags_array(ground * weights.max()))
+    )
+
+    def congestion(flows: Floats) -> float:
+        """The upper bound from ``flows``, once an electrical flow has balanced them."""
+        flows = flows + weights[:, None] * (C @ laplacian.solve(demand - C.T @ flows))
+        sizes = np.linalg.norm(flows[present], problem.dual_norm, axis=1)
+        return float((sizes / weights[present]).max())
+
+    def gain_per_variation(split: Floats) -> float:
+        """The lower bound from any A."""
+        i, j = graph.edges.T
+        variation = weights @ np.linalg.norm(split[i] - split[j], problem.norm, axis=1)
+        return float(np.vdot(demand, split) / variation) if variation else 0.0
+
+    lower, upper = 0.0, congestion(np.zeros((graph.n_edges, demand.shape[1])))
+    for rescaling in _RESCALINGS:
+        objective = rescaling * float(np.vdot(demand, problem.centered))
+        scaling = Scaling(problem, upper * weights, objective)
+        stated = least_congestion(scaling.scaled)
+        with suppress(SolverError):
+            run(stated.problem, solver, options)
+            split, flows = stated.read()
+            upper = min(upper, congestion(scaling.invert(split, flows)[1]))
+            fused = (_fuse(problem, split, t) for t in _thresholds(split))
+            lower = max(lower, *map(gain_per_variation, fused))
+        if upper - lower <= tol * upper:
+            return upper
+    raise SolverError(
+        f"{solver} is inaccurate: it only places lambda_max between {lower:.9g} and {upper:.9g}"
+    )
+
+
+def _thresholds(values: Floats) -> list[float]:
+    return [*(np.abs(values).max() * np.geomspace(1e-3, 1e-12, 10)).tolist(), 0.0]
+
+
+def _fuse(problem: ClusteringProblem, centroids: Floats, threshold: float) -> Floats:
+    return averaged(centroids, problem.sample_weight, problem.clusters(centroids, threshold))
