@@ -1,0 +1,1 @@
+"""Convex clustering by multilevel ascent on the dual."""
