@@ -1,0 +1,7 @@
+"""Test your own code against the CVXPY reference, with the harness that tests ours."""
+
+from proxcert.check._instances import GRAPHS, Instance, instances
+from proxcert.check._report import Counterexample, Report
+from proxcert.check._solver import solver
+
+__all__ = ["GRAPHS", "Counterexample", "Instance", "Report", "instances", "solver"]

@@ -1,0 +1,104 @@
+"""Small clustering problems, ordinary and hard, that Hypothesis can shrink."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from hypothesis import strategies as st
+
+from proxcert import fast
+from proxcert.model import ClusteringProblem, Graph, knn_graph
+from proxcert.model._arrays import Floats, Indices
+
+GRAPHS = ("chain", "star", "tree", "complete", "knn", "disconnected")
+
+_SHARES_OF_LAMBDA_MAX = (0.5, 0.25, 0.1, 0.75, 0.03, 0.4, 0.9, 0.15, 0.6, 0.005, 1.0, 1.5, 0.0)
+
+
+class Instance(NamedTuple):
+    """A problem and a λ."""
+
+    problem: ClusteringProblem
+    lam: float
+
+    def snippet(self) -> str:
+        """Python code that rebuilds ``problem`` and ``lam``."""
+        problem, graph = self.problem, self.problem.graph
+        masses = problem.sample_weight.tolist() if (problem.sample_weight != 1).any() else None
+        norm = 'float("inf")' if problem.norm == math.inf else f"{problem.norm:g}"
+        return (
+            "import proxcert as pc\n"
+            f"X = {problem.X.tolist()}\n"
+            f"graph = pc.Graph({graph.n_nodes}, {graph.edges.tolist()}, {graph.weights.tolist()})\n"
+            f"problem = pc.ClusteringProblem(X, graph, norm={norm}, sample_weight={masses})\n"
+            f"lam = {self.lam!r}"
+        )
+
+
+def instances(
+    norms: Sequence[float] = (2, 1, math.inf),
+    graphs: Sequence[str] = GRAPHS,
+    *,
+    sample_weights: bool = True,
+    max_points: int = 16,
+) -> st.SearchStrategy[Instance]:
+    """A Hypothesis strategy of instances, for a check's ``instances=``.
+
+    They have ties and duplicate rows, absent edges, weights over up to eight orders of magnitude,
+    scaled and shifted data, and λ from 0 to past λ_max.
+
+    Parameters
+    ----------
+    norms : sequence of {1, 2, np.inf}
+    graphs : sequence of str
+        Any of "chain", "star", "tree", "complete", "knn" and "disconnected".
+    sample_weights : bool
+        Whether some instances have masses other than 1.
+    max_points : int
+    """
+    if unknown := set(graphs) - set(GRAPHS):
+        raise ValueError(f"graphs must be among {', '.join(GRAPHS)}, not {min(unknown)!r}")
+
+    # Hypothesis shrinks towards first choices, so the plainest option comes first.
+    @st.composite
+    def instance(draw: st.DrawFn) -> Instance:
+        p = draw(st.integers(1, 4))
+        row = st.lists(st.integers(-9, 9), min_size=p, max_size=p)
+        least = draw(st.integers(2, max(max_points // 2, 2)))
+        X = np.array(draw(st.lists(row, min_size=least, max_size=max_points)), float)
+        rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+        X += draw(st.sampled_from([0, 1, 3])) * rng.normal(size=X.shape)
+        edges = _edges(draw(st.sampled_from(graphs)), X, rng)
+        weights = 10 ** (
+            draw(st.sampled_from([0, 0.5, 0.5, 1, 4])) * rng.uniform(-1, 1, len(edges))
+        )
+        if len(edges) >= len(X) and draw(st.booleans()):
+            weights[rng.integers(len(edges))] = 0
+        masses = rng.uniform(0.2, 5, len(X)) if sample_weights and draw(st.booleans()) else None
+        scale, shift = draw(st.sampled_from([(1, 0), (1, 0), (0.1, 0), (100, 0), (1, 1000)]))
+        graph = Graph(len(X), edges, weights)
+        problem = ClusteringProblem(scale * X + shift, graph, draw(st.sampled_from(norms)), masses)
+        top = fast.lambda_max(problem, 1e-4, progress=False) or 1.0
+        return Instance(problem, draw(st.sampled_from(_SHARES_OF_LAMBDA_MAX)) * top)
+
+    return instance()
+
+
+def _edges(kind: str, X: Floats, rng: np.random.Generator) -> Indices:
+    later = np.arange(1, len(X))
+    pairs = np.column_stack(np.triu_indices(len(X), 1))
+    match kind:
+        case "chain":
+            return np.column_stack([later - 1, later])
+        case "star":
+            return np.column_stack([0 * later, later])
+        case "tree":
+            return rng.permuted(np.column_stack([rng.integers(later), later]), axis=1)
+        case "knn":
+            return knn_graph(X, 3).edges
+        case "disconnected":
+            same_side = pairs[:, 0] % 2 == pairs[:, 1] % 2
+            return pairs.compress(same_side & (rng.random(len(pairs)) < 0.7), axis=0)
+        case _:
+            return pairs

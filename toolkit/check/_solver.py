@@ -1,0 +1,134 @@
+"""Check a clustering solver against the reference."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proxcert.check import _instances
+from proxcert.check._instances import Instance
+from proxcert.check._report import Report
+from proxcert.check._search import Instances, UndecidedError, WrongError, call, ground_truth, search
+from proxcert.model import ClusteringProblem, ClusteringSolution, certify
+from proxcert.model._arrays import Floats
+from proxcert.model._checks import as_shaped, as_tol
+from proxcert.model._graph import edge_lengths
+from proxcert.reference._cvxpy import as_solver
+
+_TIGHT = 1e-10  # the relative gap from which labels are compared
+_NEAR = 0.01  # a breakpoint within this share of λ excuses a difference in labels
+
+
+def solver(
+    candidate: Callable[[ClusteringProblem, float], ArrayLike | ClusteringSolution],
+    *,
+    tol: float = 1e-6,
+    instances: Instances | None = None,
+    n_instances: int = 100,
+    seed: int = 0,
+    reference_solver: str = "CLARABEL",
+) -> Report:
+    """Check that ``candidate(problem, lam)`` solves convex clustering.
+
+    The candidate returns centroids, whose objective must be within ``tol`` of the optimum. If it
+    returns a `ClusteringSolution`, then also:
+
+    - its flows are feasible, and reproduce its objective and a gap of at most ``tol``, relatively;
+    - its centroids are as close to the reference's as the two gaps promise;
+    - if its relative gap is below 1e-10 and λ is not near a breakpoint, its labels match.
+
+    Parameters
+    ----------
+    candidate : callable
+    tol : float
+        The error allowed in the objective, relative to the optimum plus 1% of the data's spread
+        ``½‖X̃‖²``, so that a zero optimum need not be hit exactly.
+    instances : strategy or iterable of (problem, lam), optional
+        By default `instances()`. A failure drawn from a strategy is shrunk.
+    n_instances : int
+        How many to draw from a strategy.
+    seed : int
+    reference_solver : {"CLARABEL", "ECOS", "SCS"}
+    """
+    tol, reference_solver = as_tol(tol), as_solver(reference_solver)
+
+    def judge(instance: Instance) -> float:
+        answer = call(candidate, *instance)
+        whole = isinstance(answer, ClusteringSolution)
+        centroids = _array(answer.centroids if whole else answer, "centroids", instance.problem.X)
+        if whole:
+            _check_certificate(instance, answer, tol)
+        truth = ground_truth(instance, reference_solver)
+        error = _check_objective(instance, centroids, truth, tol)
+        if whole:
+            _check_agreement(instance, answer, truth, reference_solver)
+        return error
+
+    chosen = _instances.instances() if instances is None else instances
+    return search("check.solver", judge, chosen, n_instances, seed)
+
+
+def _array(values: ArrayLike, name: str, like: Floats) -> Floats:
+    try:
+        return as_shaped(values, name, like.shape)
+    except (TypeError, ValueError) as error:
+        raise WrongError(f"The answer is malformed: {error}.") from error
+
+
+def _check_objective(
+    instance: Instance, centroids: Floats, truth: ClusteringSolution, tol: float
+) -> float:
+    masses = instance.problem.sample_weight
+    spread = float((masses @ instance.problem.centered**2).sum() or masses.sum()) / 2
+    scale = truth.objective + spread / 100
+    # Against the reference's flows, the gap is P(A) − P* plus at most the reference's own gap.
+    judged = certify(*instance, centroids, truth.flows)
+    if judged.reducible_gap <= tol * scale:
+        return max(judged.objective - truth.objective, 0.0) / scale
+    if judged.reducible_gap - truth.gap <= tol * scale:
+        raise UndecidedError
+    raise WrongError(
+        f"The objective is {judged.objective:.10g}, but the optimum is {truth.objective:.10g}."
+    )
+
+
+def _check_certificate(instance: Instance, answer: ClusteringSolution, tol: float) -> None:
+    problem, capacity = instance.problem, instance.problem.capacity(instance.lam)
+    flows = _array(answer.flows, "flows", np.empty((len(capacity), problem.X.shape[1])))
+    over = np.linalg.norm(flows, problem.dual_norm, axis=1) > capacity * (1 + 1e-12)
+    if over.any():
+        raise WrongError(f"The flow on edge {over.argmax()} is past its capacity.")
+    judged = certify(*instance, answer.centroids, flows)
+    rounding = 1e-12 * judged.objective
+    for name in ("objective", "gap"):
+        reported, actual = getattr(answer, name), getattr(judged, name)
+        if not math.isclose(reported, actual, rel_tol=1e-9, abs_tol=rounding):
+            raise WrongError(f"The {name} is reported as {reported:.10g}, but is {actual:.10g}.")
+    if judged.reducible_gap > tol * judged.objective:
+        raise WrongError(f"The relative gap is {answer.relative_gap:.3g}, above tol={tol:g}.")
+
+
+def _check_agreement(
+    instance: Instance, answer: ClusteringSolution, truth: ClusteringSolution, solver: str
+) -> None:
+    problem, lam = instance
+    masses = problem.sample_weight
+    radius = math.sqrt(2 * answer.gap) + math.sqrt(2 * truth.gap)
+    distance = math.sqrt((masses @ (answer.centroids - truth.centroids) ** 2).sum())
+    if distance > radius * (1 + 1e-9):
+        raise WrongError(f"The centroids are {distance:.3g} away, outside the radius {radius:.3g}.")
+
+    i, j = problem.graph.edges[problem.graph.weights > 0].T
+    differ = (answer.labels[i] == answer.labels[j]) != (truth.labels[i] == truth.labels[j])
+    same = not differ.any() and len(set(answer.labels)) == truth.n_clusters
+    if same or max(answer.relative_gap, truth.relative_gap) > _TIGHT:
+        return
+    for nearby in (lam * (1 - _NEAR), lam * (1 + _NEAR)):
+        if (ground_truth(Instance(problem, nearby), solver).labels != truth.labels).any():
+            return
+    # Clusters that the reference keeps apart by less than the radius cannot be told apart.
+    lengths = edge_lengths(truth.centroids, np.column_stack([i, j])[differ])
+    if differ.any() and ((lengths > 0) & (lengths < radius * math.sqrt(2 / masses.min()))).all():
+        return
+    raise WrongError(f"The labels are {answer.labels.tolist()}, not {truth.labels.tolist()}.")

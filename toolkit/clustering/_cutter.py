@@ -1,0 +1,95 @@
+"""Cut a path, solving again where the cut needs a finer or a tighter level."""
+
+import math
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+
+from proxcert import fast
+from proxcert.clustering._cuts import Pick, count_clusters, halvings, largest, most_stable
+from proxcert.model._arrays import Indices
+from proxcert.model.clustering._problem import ClusteringSolution
+
+_TIGHTENING = 1e-3  # a small gap settles the objective long before it settles the labels
+_TIED = 1.001  # merges within this ratio of λ count as simultaneous
+
+
+class Cutter:
+    """Picks clusters among the points ``rows``, and keeps the improved ``path``."""
+
+    def __init__(self, path: fast.ClusteringPath, rows: Indices, progress: bool) -> None:
+        self.path, self._rows, self._progress = path, rows, progress
+        self._least_size = math.sqrt(len(rows))
+        self._tight: set[float] = set()
+        self._latest: ClusteringSolution | None = None
+
+    def without_count(self) -> list[Pick]:
+        """The most stable clusters."""
+        return self._tightened(
+            lambda: most_stable(self._partitions(), self.path.lambdas, self._least_size)
+        )
+
+    def with_count(self, k: int) -> list[Pick]:
+        """The last level with k clusters of the least size, halved until there is one."""
+        picks = self._tightened(lambda: self._pick(k))
+        if self._level_with(k) is None:
+            warnings.warn(
+                f"no level of the path has {k} clusters, because several merge at once; the {k} "
+                "largest before that merge were kept, and the others attached to them",
+                stacklevel=3,
+            )
+        return picks
+
+    def _pick(self, k: int) -> list[Pick]:
+        level = self._level_with(k)
+        partitions = self._partitions()
+        if level is None:
+            level = next(
+                int(levels[-1])
+                for size in halvings(self._least_size)
+                if (levels := np.flatnonzero(count_clusters(partitions, size) > k)).size
+            )
+        return largest(partitions, level, k)
+
+    def _level_with(self, k: int) -> int | None:
+        for size in halvings(self._least_size):
+            levels = np.flatnonzero(self._refined_counts(k, size) == k)
+            if levels.size:
+                return int(levels[-1])
+        return None
+
+    def _refined_counts(self, k: int, size: float) -> Indices:
+        """Bisect the step where the count last falls past k, until it lands on k or is a tie."""
+        while True:
+            counts, lambdas = count_clusters(self._partitions(), size), self.path.lambdas
+            enough = np.flatnonzero(counts >= k)
+            if not enough.size or counts[enough[-1]] == k:
+                return counts
+            low, high = lambdas[enough[-1] :][:2]
+            if high <= _TIED * low:
+                return counts
+            self._solve(math.sqrt(low) * math.sqrt(high))
+
+    def _tightened(self, pick: Callable[[], list[Pick]]) -> list[Pick]:
+        """Pick again until every level that is used has been solved tightly."""
+        while True:
+            picks = pick()
+            loose = {float(self.path.lambdas[pick.level]) for pick in picks} - self._tight
+            if not loose:
+                return picks
+            for lam in sorted(loose):
+                self._solve(lam)
+
+    def _solve(self, lam: float) -> None:
+        problem, tol = self.path.problem, _TIGHTENING * self.path.tol
+        self._latest = fast.solve(problem, lam, tol, start=self._latest, progress=self._progress)
+        self.path = self.path.including(self._latest)
+        self._tight.add(lam)
+
+    def _partitions(self) -> list[Indices]:
+        """The labels of ``rows`` at each level."""
+        partitions = [self.path.labels(i) for i in range(len(self.path))]
+        if len(self._rows) == len(partitions[0]):
+            return partitions
+        return [np.unique(labels[self._rows], return_inverse=True)[1] for labels in partitions]
