@@ -1,0 +1,110 @@
+import _thread
+import pickle
+import subprocess
+import sys
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+from helpers import assert_certified, moons
+
+import proxcert as pc
+from proxcert.fast import _progress
+
+
+@pytest.mark.parametrize("build", [pc.knn_graph, pc.mst_graph])
+def test_a_default_path_runs_from_all_apart_to_all_fused(norm, build):
+    problem = moons(600, norm, build)
+    path = pc.fast.path(problem)
+    assert (path.n_clusters[0], path.n_clusters[-1]) == (600, 1)
+    assert path.n_clusters[-2] > 1
+    assert (np.diff(path.lambdas) > 0).all()
+    assert path.converged.all()
+    assert (path.gaps <= 1e-6 * path.objectives).all()
+    for i in range(0, len(path), 13):
+        solution = path.solution(i)
+        assert_certified(problem, solution, 1e-6)
+        assert (solution.centroids == path.centroids(i)).all()
+        assert (solution.labels == path.labels(i)).all()
+        assert solution.gap <= path.gaps[i] + 1e-12 * solution.objective
+        assert len(np.unique(solution.centroids, axis=0)) == path.n_clusters[i]
+
+
+def test_a_path_keeps_the_order_given(norm):
+    problem, lambdas = moons(80, norm), [3.0, 0.0, 1e6, 0.2, 3.0, 1e9, 0.21]
+    path = pc.fast.path(problem, lambdas, tol=1e-9)
+    assert path.lambdas.tolist() == lambdas
+    expected = [pc.fast.solve(problem, lam, 1e-9).objective for lam in lambdas]
+    np.testing.assert_allclose(path.objectives, expected, rtol=2e-9)
+    assert_certified(problem, path.solution(5), 1e-9)
+
+
+def test_a_path_stores_no_flows():
+    problem = moons(150, build=pc.complete_graph)
+    path = pc.fast.path(problem, np.geomspace(1e-3, 1, 30))
+    stored = len(pickle.dumps(path)) - len(pickle.dumps(problem))
+    assert stored < problem.graph.n_edges * 2 * 8
+
+
+def test_memory_is_linear():
+    pc.fast.path(moons(2000), [0.1, 10])
+    tracemalloc.start()
+    pc.fast.path(moons(10_000), [0.1, 10])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10_000**2 / 2  # half a byte for each pair
+
+
+@pytest.mark.parametrize("other_lam", [0.0, 0.01, 0.9, 1.0, 50.0])
+def test_any_start_gives_the_same_answer(norm, other_lam):
+    problem = moons(200, norm)
+    warm = pc.fast.solve(problem, 1.0, 1e-10, start=pc.fast.solve(problem, other_lam))
+    assert_certified(problem, warm, 1e-10)
+
+
+def test_a_good_start_saves_work():
+    problem = moons(2000)
+    cold = pc.fast.solve(problem, 1.0, 1e-9)
+    assert pc.fast.solve(problem, 1.0, 1e-8, start=cold).n_iter < cold.n_iter / 2
+
+
+def test_running_out_of_iterations_is_reported():
+    problem = moons(500)
+    with pytest.warns(pc.ConvergenceWarning) as caught:
+        solution = pc.fast.solve(problem, 1.0, 1e-12, max_iter=1)
+    assert (solution.converged, solution.n_iter) == (False, 1)
+    assert f"duality gap {solution.gap:.3g}" in str(caught[0].message)
+    assert caught[0].filename == __file__
+    assert solution.dual_objective < pc.fast.solve(problem, 1.0).objective < solution.objective
+
+    with pytest.warns(pc.ConvergenceWarning, match="duality gap .* worst of 2"):
+        path = pc.fast.path(problem, [0, 1, 2], 1e-12, max_iter=1)
+    assert path.converged.tolist() == [True, False, False]
+
+    with pytest.warns(pc.ConvergenceWarning, match="between"):
+        upper = pc.fast.lambda_max(problem, max_iter=1)
+    assert upper > pc.fast.lambda_max(problem)
+
+
+@pytest.mark.parametrize("run", [pc.fast.path, pc.fast.lambda_max])
+def test_only_long_runs_show_progress(run, capsys, monkeypatch):
+    problem = moons(100)
+    run(problem, progress=False)
+    run(problem)
+    assert not capsys.readouterr().err
+    monkeypatch.setattr(_progress, "_DELAY_SECONDS", 0)
+    run(problem)
+    assert run.__name__ in capsys.readouterr().err
+
+
+def test_ctrl_c_stops_a_run():
+    problem = moons(20_000)
+    threading.Timer(0.3, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        pc.fast.path(problem, np.geomspace(0.1, 100, 10_000), progress=False)
+
+
+def test_the_fast_layer_loads_no_heavy_library():
+    code = "import sys, proxcert.fast; print({'cvxpy', 'sklearn', 'matplotlib'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
