@@ -1,0 +1,30 @@
+"""What the benchmarks share."""
+
+import time
+
+import numpy as np
+from sklearn.datasets import make_moons
+
+import proxcert as pc
+
+
+def timed(function, *arguments, **options):
+    """The result of a call, and its wall time in seconds."""
+    start = time.perf_counter()
+    result = function(*arguments, **options)
+    return result, time.perf_counter() - start
+
+
+def half_moons(n, n_neighbors=15):
+    """The standard problem: the union of nearest neighbours, ``w = exp(−2d²)``, q = 2."""
+    X = make_moons(n, noise=0.1, random_state=0)[0]
+    graph = pc.knn_graph(X, n_neighbors, weights=lambda d: np.exp(-2 * d**2), connect=False)
+    return pc.ClusteringProblem(X, graph)
+
+
+def report(name, value, unit, *, at_least=None, at_most=None):
+    """Print a figure beside its target, and return whether it meets it."""
+    met = value >= at_least if at_most is None else value <= at_most
+    target = f"at least {at_least}" if at_most is None else f"at most {at_most}"
+    print(f"{name}: {value:.3g}{unit} (target: {target}{unit}) {'met' if met else 'MISSED'}")
+    return met
