@@ -2,6 +2,22 @@
 
 from proxcert.fast.clustering._lambda_max import lambda_max
 from proxcert.fast.clustering._path import ClusteringPath, path
+from proxcert.fast.clustering._prove import PartitionProof, prove_partition
+from proxcert.fast.clustering._screen import screen
+from proxcert.fast.clustering._solution import FastSolution
 from proxcert.fast.clustering._solve import solve
+from proxcert.fast.clustering.screening._cigar import cigar_delta, cigar_lambda_max, cigar_proposal
 
-__all__ = ["ClusteringPath", "lambda_max", "path", "solve"]
+__all__ = [
+    "ClusteringPath",
+    "FastSolution",
+    "PartitionProof",
+    "cigar_delta",
+    "cigar_lambda_max",
+    "cigar_proposal",
+    "lambda_max",
+    "path",
+    "prove_partition",
+    "screen",
+    "solve",
+]

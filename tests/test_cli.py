@@ -35,7 +35,13 @@ def rows_of(path):
 def test_the_installed_command_clusters_the_example(tmp_path):
     command = [Path(sys.executable).with_name("proxcert"), "cluster", "--example", "wine"]
     printed = subprocess.check_output([*command, "-o", "out.csv"], cwd=tmp_path).decode("latin-1")
-    for fact in ("Columns used: alcohol, malic_acid", "Cluster sizes:", "lambda", "duality gap"):
+    for fact in (
+        "Columns used: alcohol, malic_acid",
+        "Cluster sizes:",
+        "lambda",
+        "duality gap",
+        "proved exact",
+    ):
         assert fact in printed
     labels = [row["cluster"] for row in rows_of(tmp_path / "out.csv")]
     assert adjusted_rand_score(load_wine().target, labels) > 0.75

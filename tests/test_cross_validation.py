@@ -65,7 +65,7 @@ def test_primal_and_dual_problems_have_equal_optima(norm, graph):
     @settings(max_examples=8)
     @given(check.instances([norm], [graph]).filter(lambda i: i.problem.graph.n_edges))
     def equal(instance):
-        problem, lam = instance
+        problem, lam, _ = instance
         size = np.abs(problem.centered).max() or 1
         problem = pc.ClusteringProblem(
             problem.centered / size, problem.graph, norm, problem.sample_weight
@@ -83,7 +83,7 @@ def test_lambda_max_agrees_and_is_where_all_fuse(norm, graph):
     @settings(max_examples=15)
     @given(st.data())
     def agrees(data):
-        problem, _ = data.draw(check.instances([norm], [graph]))
+        problem = data.draw(check.instances([norm], [graph])).problem
         top = pc.fast.lambda_max(problem)
         assert top == pytest.approx(reference.lambda_max(problem), rel=2e-6)
         fewest = problem.graph.n_components

@@ -17,7 +17,7 @@ PROBLEM = pc.ClusteringProblem(X, chain(3))
 
 @given(pc.check.instances(), st.integers(0, 1000))
 def test_the_gap_is_primal_less_dual_for_any_points(instance, seed):
-    problem, lam = instance
+    problem, lam, _ = instance
     rng = np.random.default_rng(seed)
     A = problem.X + rng.normal(size=problem.X.shape)
     F = lam * rng.normal(size=(problem.graph.n_edges, A.shape[1])) + 1e-3

@@ -13,6 +13,17 @@ Links = tuple[Indices, Floats, Floats]  # edges, their capacities, and the nodes
 
 
 @kernel
+def _clip_l2(flow: Floats, capacity: float) -> None:
+    """Project on the ℓ2 ball, in its own units so that tiny flows do not underflow."""
+    square = 0.0
+    for value in flow:
+        square += (value / capacity) ** 2
+    if square > 1:
+        for k in range(len(flow)):
+            flow[k] /= math.sqrt(square)
+
+
+@kernel
 def _clip_l1(flow: Floats, capacity: float) -> None:
     """Project on the ℓ1 ball by Michelot's iteration.
 
@@ -134,6 +145,50 @@ def accelerate(
             agreement += along / mobility[i]
         age = age + 1 if agreement >= 0 else 0
     return age
+
+
+@kernel
+def admm_step(
+    links: tuple[Indices, Floats, Floats, Floats],
+    l1: bool,
+    state: tuple[Floats, Floats, Floats, Floats, Floats],
+    relaxation: float,
+    unroll: tuple[int, ...],
+) -> Floats:
+    """Update ADMM's Z and F, unless ``relaxation`` is 0, and return the residual of its A-step.
+
+    ``links`` holds edges, capacities, penalties ρ and softness; ``state`` holds X, masses, A, Z
+    and F. The residual is ``M(X − A) − Cᵀ(F + ρ(CA − Z))``.
+    """
+    edges, capacity, penalty, softness = links
+    points, masses, centroids, differences, flows = state
+    p = len(unroll) if len(unroll) else flows.shape[1]
+    residual, trial, new = np.empty_like(points), np.empty(p), np.empty(p)
+    for i in range(len(points)):
+        for k in range(p):
+            residual[i, k] = masses[i] * (points[i, k] - centroids[i, k])
+    for e in range(len(edges)):
+        i, j, rho = edges[e, 0], edges[e, 1], penalty[e]
+        if relaxation:
+            square, give = 0.0, 1 / (1 + rho * softness[e]) if softness[e] else 1.0
+            for k in range(p):
+                step = centroids[i, k] - centroids[j, k]
+                trial[k] = flows[e, k] + rho * (
+                    relaxation * step + (1 - relaxation) * differences[e, k]
+                )
+                new[k] = give * trial[k]
+                square += new[k] ** 2
+            if l1:
+                _clip_l1(new, capacity[e])
+            elif square >= capacity[e] ** 2:
+                _clip_l2(new, capacity[e])
+            for k in range(p):
+                flows[e, k], differences[e, k] = new[k], (trial[k] - new[k]) / rho
+        for k in range(p):
+            pull = flows[e, k] + rho * (centroids[i, k] - centroids[j, k] - differences[e, k])
+            residual[i, k] -= pull
+            residual[j, k] += pull
+    return residual
 
 
 @kernel

@@ -5,12 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from proxcert.fast.clustering._balls import least_mixing, sweep_l1, sweep_l2
-from proxcert.fast.clustering._forests import route
+from proxcert.fast.clustering._forests import route, tree_labels
 from proxcert.fast.clustering._network import Network
-from proxcert.model._arrays import Floats, Indices, kernel
-from proxcert.model._partition import centered, components, means
-
-_INNER_SWEEPS = 2
+from proxcert.model._arrays import Floats, Indices, Mask, kernel
+from proxcert.model._partition import centered, means
 
 
 class Contraction:
@@ -18,9 +16,7 @@ class Contraction:
 
     def __init__(self, network: Network, forest: Indices) -> None:
         self._fine, self._forest = network, forest
-        merged = np.zeros(len(network.edges), bool)
-        merged[forest[:, 1]] = True
-        self.groups = components(len(network.points), network.edges, merged)
+        self.groups = tree_labels(len(network.points), network.edges, forest)
         masses = np.bincount(self.groups, network.masses).astype(np.float64, copy=False)
         edges, capacity, self._bundles, self._signs = _bundle(
             network.edges, network.capacity, self.groups, len(masses)
@@ -33,11 +29,16 @@ class Contraction:
             capacity=capacity,
         )
 
+    @property
+    def inside(self) -> Mask:
+        """The edges that are contracted."""
+        return np.equal(self._signs, 0)
+
     def apply(self, flows: Floats) -> Floats:
         """Sum the flows of parallel edges."""
         return _sum_flows(self._bundles, self._signs, flows, len(self.coarse.edges))
 
-    def invert(self, flows: Floats, coarse_flows: Floats) -> Floats:
+    def invert(self, flows: Floats, coarse_flows: Floats, sweeps: int) -> Floats:
         """Change ``flows`` to add up to ``coarse_flows`` and to make each group coincide.
 
         Flows inside a group may end past their capacity: a sign that it is not fused.
@@ -52,12 +53,12 @@ class Contraction:
 
         # Sweeps spread a group's imbalance over all its edges; its tree carries what is left.
         positions = fine.positions(flows)
-        inner = np.flatnonzero(self._signs == 0)
-        if len(inner) > len(self._forest):
+        inner = np.flatnonzero(self.inside)
+        if sweeps and len(inner) > len(self._forest):
             links = (fine.edges.take(inner, axis=0), fine.capacity[inner], fine.links[2])
             inner_flows = flows.take(inner, axis=0)
             sweep = sweep_l1 if fine.l1 else sweep_l2
-            sweep(links, inner_flows, positions, _INNER_SWEEPS, fine.unroll)
+            sweep(links, inner_flows, positions, sweeps, fine.unroll)
             flows[inner] = inner_flows
         surplus = centered(positions, fine.masses, self.groups) * fine.masses[:, None]
         route(self._forest, fine.edges, surplus, flows)

@@ -6,6 +6,7 @@ A forest is an array of rows (child, edge to its parent), with parents before th
 import numpy as np
 
 from proxcert.model._arrays import Floats, Indices, Mask, kernel
+from proxcert.model._partition import components
 
 
 @kernel
@@ -64,13 +65,63 @@ def rooted(n_nodes: int, edges: Indices, tree_edges: Indices) -> Indices:
     return forest
 
 
+def tree_labels(n_nodes: int, edges: Indices, forest: Indices) -> Indices:
+    """Label each node by its tree. A node in no tree is alone."""
+    chosen = np.zeros(len(edges), bool)
+    chosen[forest[:, 1]] = True
+    return components(n_nodes, edges, chosen)
+
+
+@kernel
+def _parents(forest: Indices, edges: Indices) -> Indices:
+    parents = np.empty(len(forest), np.int64)
+    for row in range(len(forest)):
+        child, e = forest[row, 0], forest[row, 1]
+        parents[row] = edges[e, 1] if edges[e, 0] == child else edges[e, 0]
+    return parents
+
+
+@kernel
+def subtree_sums(forest: Indices, edges: Indices, table: Floats) -> Floats:
+    """For each forest edge, the sum of ``table`` over the nodes below it."""
+    parents, running = _parents(forest, edges), table.copy()
+    sums = np.empty((len(forest), table.shape[1]))
+    for row in range(len(forest) - 1, -1, -1):
+        for k in range(table.shape[1]):
+            sums[row, k] = running[forest[row, 0], k]
+            running[parents[row], k] += sums[row, k]
+    return sums
+
+
 @kernel
 def route(forest: Indices, edges: Indices, surplus: Floats, flows: Floats) -> None:
     """Add to ``flows`` the flow on the forest that carries each ``surplus`` to its root."""
-    for row in range(len(forest) - 1, -1, -1):
+    sums = subtree_sums(forest, edges, surplus)
+    for row in range(len(forest)):
         child, e = forest[row, 0], forest[row, 1]
-        forwards = edges[e, 0] == child
-        parent = edges[e, 1] if forwards else edges[e, 0]
         for k in range(flows.shape[1]):
-            flows[e, k] += surplus[child, k] if forwards else -surplus[child, k]
-            surplus[parent, k] += surplus[child, k]
+            flows[e, k] += sums[row, k] if edges[e, 0] == child else -sums[row, k]
+
+
+@kernel
+def bridges(n_nodes: int, edges: Indices, forest: Indices) -> Mask:
+    """The rows of a spanning forest whose edge is on no cycle.
+
+    Each other edge closes a cycle. Climbing from its ends marks that cycle, and ``top`` skips what
+    is marked already.
+    """
+    parents = _parents(forest, edges)
+    row_of, in_forest = np.full(n_nodes, -1), np.zeros(len(edges), np.bool_)
+    for row in range(len(forest)):
+        row_of[forest[row, 0]], in_forest[forest[row, 1]] = row, True
+    top, is_bridge = np.arange(n_nodes), np.ones(len(forest), np.bool_)
+    for e in range(len(edges)):
+        i, j = np.int64(edges[e, 0]), np.int64(edges[e, 1])
+        while i != j and not in_forest[e]:
+            if row_of[i] < row_of[j]:  # a later row is never an ancestor
+                i, j = j, i
+            if top[i] == i:
+                is_bridge[row_of[i]], top[i] = False, parents[row_of[i]]
+            top[i] = top[top[i]]
+            i = top[i]
+    return is_bridge

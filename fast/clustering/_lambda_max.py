@@ -7,9 +7,9 @@ import numpy as np
 
 from proxcert.fast._progress import progress_bar
 from proxcert.fast.clustering._forests import rooted, route
+from proxcert.fast.clustering._iterate import MAX_ITER, Start, rescaled
 from proxcert.fast.clustering._layout import Layout
-from proxcert.fast.clustering._multilevel import iterates
-from proxcert.fast.clustering._solve import MAX_ITER, rescaled
+from proxcert.fast.clustering._multilevel import multilevel
 from proxcert.model._arrays import Floats
 from proxcert.model._checks import as_count, as_tol
 from proxcert.model._partition import centered, components, spanning_forest
@@ -57,22 +57,24 @@ def lambda_max(
 
     # Proximal steps on the lower bound: A ← the solution for data X̃ + A, at λ = that bound. A
     # fixed point has CᵀF = M X̃. Without the nudge, A would shrink to 0 and lose its digits.
-    flows, n_sweeps, stalls = layout.zero_flows(), 0, 0
+    flows, n_sweeps, stalls = layout.cold_start().flows, 0, 0
     with progress_bar(progress, "lambda_max", "sweeps") as bar:
         while bounds.upper > bounds.lower * (1 + tol) and n_sweeps < max_iter:
             lam, width = bounds.lower, 1 - bounds.lower / bounds.upper
             nudge = _NUDGES[stalls % len(_NUDGES)]
             network = replace(layout.network(lam), points=bounds.nudged(nudge))
             accuracy, patience = (nudge * width) ** 2 / 100, 10 * 1.25**stalls
-            for iterate in iterates(network, flows, accuracy, max_iter - n_sweeps):
+            for iterate in multilevel(
+                network, Start(network.points, flows), accuracy, max_iter - n_sweeps
+            ):
                 bounds.raise_lower(iterate.centroids)
-                if iterate.n_sweeps >= patience:
+                if iterate.n_iter >= patience:
                     break
             bounds.cut_upper(iterate.flows, lam)
             stalls += 1 - bounds.lower / bounds.upper > width / 2 and bounds.lower < 1.1 * lam
             flows = rescaled(iterate.flows, lam, bounds.lower)
-            n_sweeps += iterate.n_sweeps
-            bar.update(iterate.n_sweeps)
+            n_sweeps += iterate.n_iter
+            bar.update(iterate.n_iter)
     if bounds.upper > bounds.lower * (1 + tol):
         warnings.warn(
             f"stopped after {n_sweeps} iterations with lambda_max between {bounds.lower:.9g} and "
@@ -94,7 +96,7 @@ class Bounds:
         self._witness = self._unit.points
         self.lower, self.upper = 0.0, np.inf
         self.raise_lower(self._witness)
-        self.cut_upper(layout.zero_flows(), 1.0)
+        self.cut_upper(layout.cold_start().flows, 1.0)
 
     def nudged(self, size: float) -> Floats:
         """X̃ plus the A that gave the lower bound, at ``size`` times that of its component."""
@@ -107,9 +109,8 @@ class Bounds:
         """Try ``⟨M X̃, A⟩ / Σ w_e ‖z_e‖_q``, on each component, as the lower bound."""
         unit, parts = self._unit, self._parts
         centroids = centered(centroids, unit.masses, parts)
-        i, j = unit.edges.T
-        steps = np.linalg.norm(centroids.take(i, axis=0) - centroids.take(j, axis=0), unit.norm, 1)
-        variation = np.bincount(parts[i], unit.capacity * steps)
+        steps = np.linalg.norm(unit.differences(centroids), unit.norm, axis=1)
+        variation = np.bincount(parts[unit.edges[:, 0]], unit.capacity * steps)
         gain = np.bincount(parts, unit.masses * np.einsum("ik,ik->i", unit.points, centroids))
         bounds = gain / np.where(variation > 0, variation, np.inf)
         # The bound is flat at its top: A still improves when the bound no longer shows it.

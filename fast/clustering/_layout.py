@@ -6,10 +6,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from proxcert.fast.clustering._iterate import Start
 from proxcert.fast.clustering._network import Network
-from proxcert.model._arrays import Floats, Indices
+from proxcert.model._arrays import EPS, Floats, Indices, Mask
+from proxcert.model._checks import as_shaped
 from proxcert.model._partition import medians
-from proxcert.model.clustering._problem import ClusteringProblem
+from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
 
 _LEAST_CAPACITY = 1e-290  # keeps 1/c finite; `flows_out` scales such flows back
 _SHUFFLE_WINDOW = 16_000  # edges whose nodes stay in cache together
@@ -55,19 +57,42 @@ class Layout:
             capacity=np.tile(graph.weights[self._edges], self._copies),
             norm=problem.norm if X.shape[1] > self._copies else 2.0,
             robust_scale=problem.robust_scale,
+            data_error=0.0,
         )
+        self._unit = replace(self._unit, data_error=64 * EPS * self._unit.size(self._unit.points))
 
     def network(self, lam: float) -> Network:
         """The problem at this λ."""
+        self.problem.capacity(lam)  # refuses a λ that is not valid
         return replace(self._unit, capacity=np.maximum(lam * self._unit.capacity, _LEAST_CAPACITY))
 
-    def zero_flows(self) -> Floats:
-        """The cold start."""
-        return np.zeros((len(self._unit.edges), self._unit.points.shape[1]))
+    def cold_start(self) -> Start:
+        """The solution at λ = 0."""
+        points = self._unit.points
+        return Start(points, np.zeros((len(self._unit.edges), points.shape[1])))
 
-    def flows_in(self, flows: Floats) -> Floats:
-        """The user's (m, p) flows, as flows of the network."""
-        return self._stack(flows.take(self._edges, axis=0) * self._signs)
+    def start_from(self, solution: ClusteringSolution) -> Start:
+        """A user's solution on the same graph, as points of the network."""
+        if not isinstance(solution, ClusteringSolution):
+            raise TypeError(f"expected a ClusteringSolution, not {type(solution).__name__}")
+        X, m = self.problem.X, self.problem.graph.n_edges
+        centroids = as_shaped(solution.centroids, "the solution's centroids", X.shape)
+        flows = as_shaped(solution.flows, "the solution's flows", (m, X.shape[1]))
+        flows = self._stack(flows.take(self._edges, axis=0) * self._signs)
+        return Start(self.centroids_in(centroids), flows)
+
+    def in_every_column(self, marked: Mask) -> Mask:
+        """The user's (m,) edges all of whose copies are marked. Absent edges never are."""
+        return self._edges_out(marked.reshape(self._copies, -1).sum(axis=0) == self._copies)
+
+    def in_some_column(self, marked: Mask) -> Mask:
+        """The user's (m,) edges with a marked copy."""
+        return self._edges_out(marked.reshape(self._copies, -1).sum(axis=0) > 0)
+
+    def _edges_out(self, marked: Mask) -> Mask:
+        out = np.zeros(self.problem.graph.n_edges, bool)
+        out[self._edges] = marked
+        return out
 
     def flows_out(self, flows: Floats, lam: float) -> Floats:
         """Feasible flows of the network at ``lam``, as the user's (m, p) flows."""

@@ -4,19 +4,19 @@ A contraction is only a guess that some edges are fused. It moves the flows, and
 uncontracted network alone decides when to stop.
 """
 
-import math
+import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from proxcert.fast.clustering._balls import accelerate
 from proxcert.fast.clustering._contraction import Contraction
 from proxcert.fast.clustering._forests import rooted, stars
+from proxcert.fast.clustering._iterate import Iterate, Start, judged
 from proxcert.fast.clustering._network import Network
 from proxcert.model._arrays import Floats, Mask
 from proxcert.model._partition import averaged, components, spanning_forest
-from proxcert.model._solution import Certificate
 
 _SATURATED = 1 - 1e-12
 _FIRST_ROUND = 4  # sweeps
@@ -24,18 +24,8 @@ _GROWTH = 1.5  # of a round over the last
 _OVERHEAD = 10_000  # Python's cost for a round, in edge updates
 _BATCH = 5_000_000  # flow entries swept between chances to see Ctrl-C
 _COARSE_BUDGET = 3  # work on coarser networks, over that of the round's own sweeps
+_INNER_SWEEPS = 2  # inside the groups, after a lift
 _STALLED = 40  # sweeps after which edges with little slack are contracted too
-
-
-@dataclass(frozen=True)
-class Iterate:
-    """Centroids and feasible flows, their gap, and their cost in sweeps and in edge updates."""
-
-    centroids: Floats
-    flows: Floats
-    certificate: Certificate
-    n_sweeps: int
-    work: float
 
 
 class Ascent:
@@ -62,26 +52,25 @@ class Ascent:
             self._old_positions += drift
 
 
-def iterates(network: Network, flows: Floats, tol: float, max_sweeps: float) -> Iterator[Iterate]:
-    """Improve ``flows`` in ever longer rounds until the caller stops, or the sweeps run out.
-
-    Each iterate's flows are overwritten by the next round.
-    """
+def multilevel(network: Network, start: Start, tol: float, max_sweeps: int) -> Iterator[Iterate]:
+    """A `Method` that improves the start's flows in ever longer rounds."""
+    flows, proposed = start.flows, np.zeros(len(network.edges), bool)
     m = max(len(network.edges), 1)
     guesser = _Guesser(network, flows)
     ascent = Ascent(network, flows)
-    n_sweeps, work = int(min(2, max_sweeps - 1)), 0.0
+    n_sweeps, work = min(2, max(max_sweeps - 1, 0)), 0.0
     ascent.sweep(n_sweeps)
     length = max(_FIRST_ROUND, _OVERHEAD / 10 / m)
     while n_sweeps < max_sweeps:
         count = int(min(length, max_sweeps - n_sweeps))
         candidates = []
         if count * m >= _OVERHEAD and (contraction := guesser.guess(ascent.flows, n_sweeps)):
-            start = contraction.apply(ascent.flows)
-            for coarse in iterates(contraction.coarse, start, tol / 4, math.inf):
+            start = Start(contraction.coarse.points, contraction.apply(ascent.flows))
+            for coarse in multilevel(contraction.coarse, start, tol / 4, sys.maxsize):
                 if coarse.certificate.meets(tol / 4) or coarse.work >= _COARSE_BUDGET * count * m:
                     break
-            ascent = Ascent(network, contraction.invert(ascent.flows, coarse.flows))
+            ascent = Ascent(network, contraction.invert(ascent.flows, coarse.flows, _INNER_SWEEPS))
+            proposed |= contraction.inside
             guesser.observe(ascent.flows)
             candidates.append(coarse.centroids.take(contraction.groups, axis=0))
             work += coarse.work
@@ -94,9 +83,8 @@ def iterates(network: Network, flows: Floats, tol: float, max_sweeps: float) -> 
         slack = network.loads(ascent.flows) < _SATURATED
         clusters = components(len(network.points), network.edges, slack)
         candidates.append(averaged(ascent.positions, network.masses, clusters))
-        judged = [(centroids, network.certify(centroids, ascent.flows)) for centroids in candidates]
-        centroids, certificate = min(judged, key=lambda pair: pair[1].reducible_gap)
-        yield Iterate(centroids, ascent.flows, certificate, n_sweeps, work)
+        best = judged(network, candidates, ascent.flows)
+        yield replace(best, n_iter=n_sweeps, work=work, proposed=proposed)
 
 
 class _Guesser:

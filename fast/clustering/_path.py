@@ -8,20 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from proxcert.fast._progress import progress_bar
+from proxcert.fast.clustering._iterate import FAR, MAX_ITER, Start, rescaled
 from proxcert.fast.clustering._lambda_max import Bounds
 from proxcert.fast.clustering._layout import Layout
-from proxcert.fast.clustering._multilevel import iterates
-from proxcert.fast.clustering._solve import (
-    FAR,
-    MAX_ITER,
-    carry_back,
-    converge,
-    finish,
-    rescaled,
-    warn_unconverged,
-)
+from proxcert.fast.clustering._multilevel import multilevel
+from proxcert.fast.clustering._solution import FastSolution, solution_of, warn_unconverged
+from proxcert.fast.clustering._solver import Solver
 from proxcert.model._arrays import Floats, Indices, Mask, frozen
-from proxcert.model._checks import as_count, as_finite, as_nonnegative, as_tol
+from proxcert.model._checks import as_count, as_finite, as_nonnegative
 from proxcert.model._partition import first_members
 from proxcert.model._solution import Immutable
 from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
@@ -40,14 +34,16 @@ class _Level(Immutable):
     converged: bool
     labels: Indices
     centers: Floats
+    n_iter: int
+    n_screened: int
+    n_proposed: int
+    n_restored: int
 
     @classmethod
-    def of(cls, solution: ClusteringSolution) -> Self:
+    def of(cls, solution: FastSolution) -> Self:
+        shared = {name: v for name, v in vars(solution).items() if not isinstance(v, np.ndarray)}
         centers = solution.centroids[first_members(solution.labels)]
-        labels = solution.labels.astype(np.int32)
-        return cls(
-            solution.lam, solution.objective, solution.gap, solution.converged, labels, centers
-        )
+        return cls(**shared, labels=solution.labels.astype(np.int32), centers=centers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +89,26 @@ class ClusteringPath:
         """The number of clusters at each λ. It can rise with λ, as clusters may split."""
         return frozen(np.array([len(level.centers) for level in self._levels]))
 
+    @property
+    def n_iter(self) -> Indices:
+        """The iterations spent at each λ."""
+        return frozen(np.array([level.n_iter for level in self._levels]))
+
+    @property
+    def n_screened(self) -> Indices:
+        """The edges contracted on a proof at each λ; see `FastSolution`."""
+        return frozen(np.array([level.n_screened for level in self._levels]))
+
+    @property
+    def n_proposed(self) -> Indices:
+        """The edges contracted on a guess at each λ."""
+        return frozen(np.array([level.n_proposed for level in self._levels]))
+
+    @property
+    def n_restored(self) -> Indices:
+        """The proposed edges that turned out active at each λ."""
+        return frozen(np.array([level.n_restored for level in self._levels]))
+
     def labels(self, i: int) -> Indices:
         """Each point's cluster, of shape (n,)."""
         return self._levels[i].labels
@@ -105,7 +121,7 @@ class ClusteringPath:
         """Each point's centroid, of shape (n, p)."""
         return self.centers(i)[self.labels(i)]
 
-    def solution(self, i: int, *, max_iter: int = MAX_ITER) -> ClusteringSolution:
+    def solution(self, i: int, *, max_iter: int = MAX_ITER) -> FastSolution:
         """The stored centroids, with flows that certify them as tightly as ``gaps[i]`` says.
 
         Flows are not stored, so this takes about one cold solve.
@@ -113,24 +129,20 @@ class ClusteringPath:
         level, layout = self._levels[i], Layout(self.problem)
         network, centroids = layout.network(level.lam), layout.centroids_in(self.centroids(i))
         tight = min(level.gap / level.objective, self.tol) / 10 if level.objective else self.tol
-        for iterate in iterates(
-            network, layout.zero_flows(), tight, as_count(max_iter, "max_iter")
-        ):
+        max_iter = as_count(max_iter, "max_iter")
+        for iterate in multilevel(network, layout.cold_start(), tight, max_iter):
             certificate = network.certify(centroids, iterate.flows)
             converged = certificate.meets(self.tol)
             if (converged and certificate.gap <= level.gap) or iterate.certificate.meets(0):
                 break
         # Optimal flows cannot undo the rounding of centroids that lie far from the origin.
         converged |= level.converged and iterate.certificate.meets(0)
-        flows = layout.flows_out(iterate.flows, level.lam)
-        solution = finish(
-            self.problem, level.lam, self.centroids(i), flows, converged, iterate.n_sweeps
-        )
+        solution = solution_of(layout, level.lam, iterate, converged, self.centroids(i))
         if not solution.converged:
             warn_unconverged(solution, self.tol)
         return solution
 
-    def including(self, solution: ClusteringSolution) -> Self:
+    def including(self, solution: FastSolution) -> Self:
         """A copy, sorted by λ, with ``solution`` added or in place of the one at its λ."""
         levels = {level.lam: level for level in (*self._levels, _Level.of(solution))}
         return replace(self, _levels=tuple(levels[lam] for lam in sorted(levels)))
@@ -141,6 +153,8 @@ def path(
     lambdas: ArrayLike | None = None,
     tol: float = 1e-6,
     *,
+    method: str = "auto",
+    screening: str | None = "auto",
     max_iter: int = MAX_ITER,
     progress: bool = True,
 ) -> ClusteringPath:
@@ -152,16 +166,16 @@ def path(
     lambdas : array_like of shape (n_lambdas,), optional
         In any order, which the result keeps. By default, λ starts where no distinct points are
         fused, and rises in geometric steps until each component is one cluster.
-    tol, max_iter, progress
+    tol, method, screening, max_iter, progress
         As in `solve`, for each λ.
     """
-    tol, max_iter = as_tol(tol), as_count(max_iter, "max_iter")
-    layout = Layout(problem)
+    solver = Solver(problem, tol, max_iter, method, screening)
+    layout, tol = solver.layout, solver.tol
     grid = _default_grid(layout) if lambdas is None else _as_grid(lambdas)
     problem.capacity(grid.max())  # refuses a λ that overflows
 
     levels: dict[float, _Level] = {}
-    history = [(0.0, layout.zero_flows())]
+    history = [(0.0, layout.cold_start())]
     worst: ClusteringSolution | None = None
     fused: _Level | None = None
     with progress_bar(progress, "path", "λ", len(set(grid))) as bar:
@@ -170,15 +184,16 @@ def path(
                 if lambdas is not None:
                     levels[lam] = replace(fused, lam=lam)
                 continue
-            start = _predict(history, lam)
-            iterate = converge(layout.network(lam), start, tol, max_iter, lambda _: bar.update(0))
-            solution = carry_back(layout, lam, iterate, tol)
+            iterate = solver.run(
+                lam, _predict(history, lam), history[-1][0], lambda _: bar.update(0)
+            )
+            solution = solution_of(layout, lam, iterate, iterate.certificate.meets(tol))
             levels[lam] = _Level.of(solution)
-            history = [history[-1], (lam, iterate.flows)]
+            history = [history[-1], (lam, iterate.start)]
             if not solution.converged:
                 worst = max(worst or solution, solution, key=lambda s: s.relative_gap)
             elif solution.n_clusters == problem.graph.n_components:
-                fused = levels[lam]
+                fused = replace(levels[lam], n_iter=0, n_screened=0, n_proposed=0, n_restored=0)
             bar.set_postfix_str(f"{solution.n_clusters} clusters", refresh=False)
             bar.update()
     result = ClusteringPath(problem, tol, tuple(levels[lam] for lam in grid if lam in levels))
@@ -188,12 +203,12 @@ def path(
     return result
 
 
-def _predict(history: list[tuple[float, Floats]], lam: float) -> Floats:
+def _predict(history: list[tuple[float, Start]], lam: float) -> Start:
     """Extrapolate the flows linearly in λ, which keeps lasting clusters in balance."""
-    (before, old), (last, flows) = history[0], history[-1]
-    if lam > FAR * last or lam - last > FAR * (last - before):
-        return rescaled(flows, last, lam)
-    return flows + (flows - old) * ((lam - last) / (last - before)) if lam else flows
+    (before, (_, old)), (last, (centroids, flows)) = history[0], history[-1]
+    if not 0 < lam <= FAR * last or lam - last > FAR * (last - before):
+        return Start(centroids, rescaled(flows, last, lam))
+    return Start(centroids, flows + (flows - old) * ((lam - last) / (last - before)))
 
 
 def _as_grid(lambdas: ArrayLike) -> Floats:

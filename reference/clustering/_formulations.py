@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from proxcert.model._arrays import Floats
-from proxcert.model._checks import as_lam
+from proxcert.model._checks import as_lam, as_nonnegative
 from proxcert.model.clustering._problem import ClusteringProblem
 from proxcert.reference._cvxpy import Formulation
 
@@ -83,6 +83,26 @@ def tcc_dual(problem: ClusteringProblem, lam: float) -> Formulation:
     )
 
 
+def relaxed_dual(problem: ClusteringProblem, lam: float, delta: float) -> Formulation:
+    """Cigar's ``min ½‖C̄ᵀΦ − M^½X̃/λ‖² + δ/2 ‖Φ‖²`` subject to ``‖φ_e‖_q̄ ≤ 1``; ``C̄ = WCM^−½``.
+
+    This is the dual of a Huber-smoothed primal, not of the clustering problem. ``read`` gives
+    ``A(F)`` and ``F = λWΦ``.
+    """
+    if not (as_lam(lam) and as_nonnegative(delta, "delta", ())):
+        raise ValueError("lam and delta must be positive")
+    root_mass, weights = _root_mass(problem), problem.graph.weights[:, None]
+    Phi = _edge_variable(problem, "Phi")
+    outflow = cp.multiply(1 / root_mass, problem.graph.incidence().T @ cp.multiply(weights, Phi))
+    loss = cp.sum_squares(outflow - root_mass * problem.centered / lam) / 2
+    bound = cp.norm(Phi, problem.dual_norm, axis=1) <= 1
+    return Formulation(
+        cp.Problem(cp.Minimize(loss + delta * cp.sum_squares(Phi) / 2), [bound]),
+        {"Phi": Phi},
+        lambda: (problem.X - lam * _value(outflow) / root_mass, lam * weights * _value(Phi)),
+    )
+
+
 def least_congestion(problem: ClusteringProblem) -> Formulation:
     """λ_max: ``min t`` subject to ``CᵀF = MX̃`` and ``‖f_e‖_q̄ ≤ t w_e``.
 
@@ -133,7 +153,7 @@ def _edge_variable(problem: ClusteringProblem, name: str) -> cp.Variable:
     return cp.Variable((problem.graph.n_edges, problem.X.shape[1]), name=name)
 
 
-def _value(variable: cp.Variable) -> Floats:
+def _value(variable: cp.Expression) -> Floats:
     if variable.value is None:
         raise ValueError("solve the problem before reading it")
     return np.asarray(variable.value, np.float64)

@@ -38,7 +38,8 @@ class ReferenceSolution(ClusteringSolution):
     fusion_threshold : float
         A conic solver fuses nothing exactly, so adjacent centroids within this distance were
         replaced by their mean. It is the largest of 1e-3, 1e-4, …, 1e-12 times the data's spread,
-        and 0, whose gap is at most twice the least of them all, plus 1e-13 of the objective.
+        and 0, that keeps the gap within about twice the least of them all, or that is under a
+        tenth of the certified radius.
     """
 
     fusion_threshold: float
@@ -134,19 +135,18 @@ def _solve(
 def _judge(
     problem: ClusteringProblem, lam: float, raw: Floats, flows: Floats, tol: float, n_iter: int
 ) -> ReferenceSolution:
-    capacity, sizes = problem.capacity(lam), np.linalg.norm(flows, problem.dual_norm, axis=1)
-    over = sizes > capacity
-    flows[over] *= (capacity[over] / sizes[over])[:, None]
-
+    flows = problem.feasible(lam, flows)
     certificates = {
         t: certify(problem, lam, _fuse(problem, raw, t), flows)
         for t in _thresholds(problem.centered)
     }
     best = min(certificates.values(), key=lambda certificate: certificate.reducible_gap)
+    as_good = 2 * best.reducible_gap + 1e-13 * best.robust_objective
+    noise = best.radius / np.sqrt(problem.sample_weight.max()) / 10
     threshold, certificate = next(
         (t, certificate)
         for t, certificate in certificates.items()
-        if certificate.reducible_gap <= 2 * best.reducible_gap + 1e-13 * best.robust_objective
+        if (certificate.reducible_gap <= as_good or (t <= noise and certificate.meets(tol)))
         and certificate.meets(tol) >= best.meets(tol)
     )
     centroids = _fuse(problem, raw, threshold)

@@ -2,6 +2,18 @@
 
 from proxcert.check._instances import GRAPHS, Instance, instances
 from proxcert.check._report import Counterexample, Report
+from proxcert.check._screening import screening
 from proxcert.check._solver import solver
+from proxcert.check._starts import solution, with_starts
 
-__all__ = ["GRAPHS", "Counterexample", "Instance", "Report", "instances", "solver"]
+__all__ = [
+    "GRAPHS",
+    "Counterexample",
+    "Instance",
+    "Report",
+    "instances",
+    "screening",
+    "solution",
+    "solver",
+    "with_starts",
+]

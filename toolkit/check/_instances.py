@@ -8,7 +8,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from proxcert import fast
-from proxcert.model import ClusteringProblem, Graph, knn_graph
+from proxcert.model import ClusteringProblem, ClusteringSolution, Graph, knn_graph
 from proxcert.model._arrays import Floats, Indices
 
 GRAPHS = ("chain", "star", "tree", "complete", "knn", "disconnected")
@@ -17,13 +17,14 @@ _SHARES_OF_LAMBDA_MAX = (0.5, 0.25, 0.1, 0.75, 0.03, 0.4, 0.9, 0.15, 0.6, 0.005,
 
 
 class Instance(NamedTuple):
-    """A problem and a λ."""
+    """A problem, a λ and, to check screening, an earlier solution."""
 
     problem: ClusteringProblem
     lam: float
+    start: ClusteringSolution | None = None
 
     def snippet(self) -> str:
-        """Python code that rebuilds ``problem`` and ``lam``."""
+        """Python code that rebuilds ``problem``, ``lam`` and any ``start``."""
         problem, graph = self.problem, self.problem.graph
         masses = problem.sample_weight.tolist() if (problem.sample_weight != 1).any() else None
         norm = 'float("inf")' if problem.norm == math.inf else f"{problem.norm:g}"
@@ -33,6 +34,14 @@ class Instance(NamedTuple):
             f"graph = pc.Graph({graph.n_nodes}, {graph.edges.tolist()}, {graph.weights.tolist()})\n"
             f"problem = pc.ClusteringProblem(X, graph, norm={norm}, sample_weight={masses})\n"
             f"lam = {self.lam!r}"
+        ) + self._start_snippet()
+
+    def _start_snippet(self) -> str:
+        if (start := self.start) is None:
+            return ""
+        return (
+            f"\ncentroids = {start.centroids.tolist()}\nflows = {start.flows.tolist()}\n"
+            f"start = pc.check.solution(problem, {start.lam!r}, centroids, flows)"
         )
 
 

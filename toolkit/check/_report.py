@@ -31,6 +31,8 @@ class Report:
         The largest error among the instances that passed, in the check's own measure.
     counterexample : Counterexample or None
         The smallest failure found.
+    n_fused, n_discarded : int
+        For screening: the fused edges on the instances that passed, and those discarded.
     """
 
     subject: str
@@ -38,6 +40,8 @@ class Report:
     n_undecided: int
     worst_error: float
     counterexample: Counterexample | None
+    n_fused: int = 0
+    n_discarded: int = 0
 
     @property
     def passed(self) -> bool:
@@ -56,7 +60,11 @@ class Report:
     def __repr__(self) -> str:
         verdict = "FAILED" if self.counterexample else "passed" if self.passed else "UNDECIDED"
         summary = (
-            f"{self.subject} {verdict}: right on {self.n_passed} instances "
-            f"(worst error {self.worst_error:.1e}), {self.n_undecided} undecided"
+            f"{self.subject} {verdict}: right on {self.n_passed} instances, "
+            f"{self.n_undecided} undecided"
         )
+        if self.worst_error:
+            summary += f"; worst error among those {self.worst_error:.1e}"
+        if self.n_fused:
+            summary += f"; discarded {self.n_discarded} of {self.n_fused} fused edges"
         return f"{summary}\n{self.counterexample}" if self.counterexample else summary

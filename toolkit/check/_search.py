@@ -14,7 +14,7 @@ from hypothesis.strategies import SearchStrategy
 from proxcert import reference
 from proxcert.check._instances import Instance
 from proxcert.check._report import Counterexample, Report
-from proxcert.model import ConvergenceWarning
+from proxcert.model import ClusteringProblem, ConvergenceWarning
 from proxcert.model._checks import as_count
 
 Instances = SearchStrategy[Instance] | Iterable[Instance]
@@ -63,7 +63,7 @@ def search(
         with suppress(NoSuchExample):
             failure = hypothesis.find(instances, fails, settings=settings, random=Random(seed))
     else:
-        failure = next(filter(fails, map(Instance._make, instances)), None)
+        failure = next(filter(fails, (Instance(*given) for given in instances)), None)
     counterexample = Counterexample(failure, reasons[-1]) if failure else None
     return Report(subject, len(errors), n_undecided, max(errors, default=0.0), counterexample)
 
@@ -76,10 +76,12 @@ def call(candidate: Callable[..., Any], *arguments: Any) -> Any:
         raise WrongError(f"The candidate raised {error!r}.") from error
 
 
-def ground_truth(instance: Instance, solver: str) -> reference.ReferenceSolution:
+def ground_truth(
+    problem: ClusteringProblem, lam: float, solver: str
+) -> reference.ReferenceSolution:
     """The reference's solution, if its gap bears it out."""
     with warnings.catch_warnings(action="error", category=ConvergenceWarning):
         try:
-            return reference.solve(*instance, solver)
+            return reference.solve(problem, lam, solver)
         except (ConvergenceWarning, reference.SolverError) as error:
             raise UndecidedError from error

@@ -54,12 +54,12 @@ def solver(
     tol, reference_solver = as_tol(tol), as_solver(reference_solver)
 
     def judge(instance: Instance) -> float:
-        answer = call(candidate, *instance)
+        answer = call(candidate, instance.problem, instance.lam)
         whole = isinstance(answer, ClusteringSolution)
         centroids = _array(answer.centroids if whole else answer, "centroids", instance.problem.X)
         if whole:
             _check_certificate(instance, answer, tol)
-        truth = ground_truth(instance, reference_solver)
+        truth = ground_truth(instance.problem, instance.lam, reference_solver)
         error = _check_objective(instance, centroids, truth, tol)
         if whole:
             _check_agreement(instance, answer, truth, reference_solver)
@@ -83,7 +83,7 @@ def _check_objective(
     spread = float((masses @ instance.problem.centered**2).sum() or masses.sum()) / 2
     scale = truth.objective + spread / 100
     # Against the reference's flows, the gap is P(A) − P* plus at most the reference's own gap.
-    judged = certify(*instance, centroids, truth.flows)
+    judged = certify(instance.problem, instance.lam, centroids, truth.flows)
     if judged.reducible_gap <= tol * scale:
         return max(judged.objective - truth.objective, 0.0) / scale
     if judged.reducible_gap - truth.gap <= tol * scale:
@@ -99,7 +99,7 @@ def _check_certificate(instance: Instance, answer: ClusteringSolution, tol: floa
     over = np.linalg.norm(flows, problem.dual_norm, axis=1) > capacity * (1 + 1e-12)
     if over.any():
         raise WrongError(f"The flow on edge {over.argmax()} is past its capacity.")
-    judged = certify(*instance, answer.centroids, flows)
+    judged = certify(instance.problem, instance.lam, answer.centroids, flows)
     rounding = 1e-12 * judged.objective
     for name in ("objective", "gap"):
         reported, actual = getattr(answer, name), getattr(judged, name)
@@ -112,7 +112,7 @@ def _check_certificate(instance: Instance, answer: ClusteringSolution, tol: floa
 def _check_agreement(
     instance: Instance, answer: ClusteringSolution, truth: ClusteringSolution, solver: str
 ) -> None:
-    problem, lam = instance
+    problem, lam, _ = instance
     masses = problem.sample_weight
     radius = math.sqrt(2 * answer.gap) + math.sqrt(2 * truth.gap)
     distance = math.sqrt((masses @ (answer.centroids - truth.centroids) ** 2).sum())
@@ -125,7 +125,7 @@ def _check_agreement(
     if same or max(answer.relative_gap, truth.relative_gap) > _TIGHT:
         return
     for nearby in (lam * (1 - _NEAR), lam * (1 + _NEAR)):
-        if (ground_truth(Instance(problem, nearby), solver).labels != truth.labels).any():
+        if (ground_truth(problem, nearby, solver).labels != truth.labels).any():
             return
     # Clusters that the reference keeps apart by less than the radius cannot be told apart.
     lengths = edge_lengths(truth.centroids, np.column_stack([i, j])[differ])

@@ -12,6 +12,7 @@ from proxcert.model._arrays import Indices
 from proxcert.model.clustering._problem import ClusteringSolution
 
 _TIGHTENING = 1e-3  # a small gap settles the objective long before it settles the labels
+_PROOF_SWEEPS = 1_000
 _TIED = 1.001  # merges within this ratio of λ count as simultaneous
 
 
@@ -21,7 +22,7 @@ class Cutter:
     def __init__(self, path: fast.ClusteringPath, rows: Indices, progress: bool) -> None:
         self.path, self._rows, self._progress = path, rows, progress
         self._least_size = math.sqrt(len(rows))
-        self._tight: set[float] = set()
+        self._proved: dict[float, bool] = {}  # for each λ that was tightened
         self._latest: ClusteringSolution | None = None
 
     def without_count(self) -> list[Pick]:
@@ -75,17 +76,29 @@ class Cutter:
         """Pick again until every level that is used has been solved tightly."""
         while True:
             picks = pick()
-            loose = {float(self.path.lambdas[pick.level]) for pick in picks} - self._tight
+            loose = {float(self.path.lambdas[pick.level]) for pick in picks} - set(self._proved)
             if not loose:
                 return picks
             for lam in sorted(loose):
-                self._solve(lam)
+                self._prove(self._solve(lam))
 
-    def _solve(self, lam: float) -> None:
+    def proved(self, picks: list[Pick]) -> bool:
+        """Whether the partition is proved at every level that these picks use."""
+        return all(self._proved[self.path.lambdas[pick.level]] for pick in picks)
+
+    def _solve(self, lam: float) -> ClusteringSolution:
         problem, tol = self.path.problem, _TIGHTENING * self.path.tol
         self._latest = fast.solve(problem, lam, tol, start=self._latest, progress=self._progress)
         self.path = self.path.including(self._latest)
-        self._tight.add(lam)
+        return self._latest
+
+    def _prove(self, solution: ClusteringSolution) -> None:
+        proof = fast.prove_partition(
+            self.path.problem, solution, max_iter=_PROOF_SWEEPS, progress=self._progress
+        )
+        self._proved[solution.lam] = proof.proved
+        if proof.proved:
+            self.path = self.path.including(proof.solution)
 
     def _partitions(self) -> list[Indices]:
         """The labels of ``rows`` at each level."""

@@ -52,6 +52,8 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         The index in ``path_`` at which each cluster was cut.
     lam_, gap_ : float
         The highest λ that was cut, and the absolute duality gap there.
+    proved_ : bool
+        Whether every level that was cut is proved to be the exact optimum's partition.
     linkage_ : ndarray of shape (n − 1, 4)
         SciPy's linkage matrix. Two points join at the λ after which they never part.
     """
@@ -97,6 +99,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.levels_ = np.array([pick.level for pick in picks])[order]
         self.lam_ = float(path.lambdas[self.levels_.max()])
         self.gap_ = float(path.gaps[self.levels_.max()])
+        self.proved_ = cutter.proved(picks)
         self.linkage_ = linkage(nested([path.labels(i) for i in range(len(path))]), path.lambdas)
         return self
 

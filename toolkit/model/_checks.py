@@ -1,6 +1,7 @@
 """Input checks. Each returns a clean copy, or raises an error that names the cause."""
 
 import operator
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -78,6 +79,12 @@ def as_lam(lam: float) -> float:
 def as_tol(tol: float) -> float:
     """A relative tolerance."""
     return float(as_nonnegative(tol, "tol", ()))
+
+
+def require_choice(value: object, name: str, choices: Sequence[str | None]) -> None:
+    """Refuse a value that is not among the choices."""
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
 def as_count(count: int, name: str) -> int:

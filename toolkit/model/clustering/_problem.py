@@ -86,6 +86,12 @@ class ClusteringProblem(Immutable):
             raise ValueError(f"lam={lam:g} times the largest weight overflows float64")
         return lam * weights
 
+    def feasible(self, lam: float, flows: Floats) -> Floats:
+        """The flows, with each row that is past its capacity scaled back to it."""
+        capacity, sizes = self.capacity(lam), np.linalg.norm(flows, self.dual_norm, axis=1)
+        shrink: Floats = np.divide(capacity, sizes, out=np.ones_like(sizes), where=sizes > capacity)
+        return flows * shrink[:, None]
+
     def clusters(self, centroids: Floats, threshold: float = 0.0) -> Indices:
         """Label the components of the edges whose centroids lie within ``threshold``."""
         graph = self.graph

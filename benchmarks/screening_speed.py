@@ -1,0 +1,80 @@
+"""Han and Zhang's Tables 4 and 5: one warm-started ADMM at gap 1e-6, with and without screening."""
+
+import sys
+
+import numpy as np
+from common import report, spirals, timed
+from sklearn.datasets import make_blobs, make_moons
+
+import proxcert as pc
+
+GRIDS = {"even": np.linspace(1, 0.01, 100), "geometric": np.geomspace(1, 1e-5, 30)}
+# The paper's speed-ups for the spanning tree (0), and for its two cyclic graphs.
+PAPER = {"half-moons": {0: 5.2, 5: 5.4, 10: 4.6}, "spirals": {0: 4.4, 5: 4.4, 10: 4.0}}
+
+
+def compare(name, problem, grid, repeats, with_paper=True):
+    """Print a row of speed-ups over no screening, and return that of ``screening="auto"``."""
+    lambdas = pc.fast.lambda_max(problem, progress=False) * GRIDS[grid]
+    sides = {
+        "none": {"method": "admm", "screening": None},
+        "paper": {"method": "admm", "screening": "eater" if problem.graph.is_forest else "cigar"},
+        "gap": {"method": "admm", "screening": "gap"},
+        "auto": {"method": "admm", "screening": "auto"},
+        "method": {"method": "auto"},
+    }
+    if not with_paper:
+        del sides["paper"]
+    seconds, paths = {side: [] for side in sides}, {}
+    for side, options in sides.items():
+        pc.fast.path(problem, lambdas[:10], progress=False, **options)
+    for _ in range(repeats):
+        for side, options in sides.items():
+            paths[side], spent = timed(pc.fast.path, problem, lambdas, progress=False, **options)
+            seconds[side].append(spent)
+    speed_up = {side: min(seconds["none"]) / min(times) for side, times in seconds.items()}
+    worst = max((path.gaps / path.objectives).max() for path in paths.values())
+    if worst > 1e-6:
+        sys.exit(f"{name}: a relative gap of {worst:.1e}")
+
+    def cell(side):
+        if side not in paths:
+            return "–"
+        path = paths[side]
+        i, j = problem.graph.edges.T
+        solved = np.flatnonzero(path.n_iter)  # elsewhere the start already met the tolerance
+        fused = sum(np.sum(path.labels(k)[i] == path.labels(k)[j]) for k in solved)
+        rejected = (path.n_screened + path.n_proposed - path.n_restored)[solved].sum() / fused
+        return f"{speed_up[side]:.2f} ({rejected:.0%})"
+
+    plain = f"{1000 * min(seconds['none']):.0f} ms, {paths['none'].n_iter.mean():.1f}"
+    cells = [name, grid, plain, *map(cell, ("paper", "gap", "auto")), f"{speed_up['method']:.2f}"]
+    print("|", " | ".join(cells), "|", flush=True)
+    return speed_up["auto"]
+
+
+def build(X, n_neighbors):
+    """The default graph with that many neighbours, or the spanning tree for 0."""
+    return pc.ClusteringProblem(X, pc.knn_graph(X, n_neighbors) if n_neighbors else pc.mst_graph(X))
+
+
+if __name__ == "__main__":
+    print(
+        "| Problem | Grid | No screening: time, steps a λ | Paper's rule | Gap rules | "
+        '`screening="auto"` | `method="auto"` |'
+    )
+    data = {"half-moons": make_moons(1000, noise=0.1, random_state=0)[0], "spirals": spirals(1000)}
+    results = []
+    for grid in GRIDS:
+        for shape, targets in PAPER.items():
+            for k, target in targets.items():
+                name = f"{shape}, {f'{k}-NN' if k else 'tree'}"
+                speed_up = compare(name, build(data[shape], k), grid, repeats=5)
+                results += [(name, speed_up, target)] * (grid == "even")
+    for grid in GRIDS:
+        tree = build(make_moons(10_000, noise=0.1, random_state=0)[0], 0)
+        compare("half-moons, tree, n = 10,000", tree, grid, repeats=3)
+        blobs = build(make_blobs(3000, 10, random_state=0)[0], 5)
+        compare("blobs, 5-NN, n = 3,000, p = 10", blobs, grid, repeats=1, with_paper=False)
+    met = [report(name, speed_up, "×", at_least=target) for name, speed_up, target in results]
+    sys.exit(not all(met))

@@ -1,0 +1,107 @@
+"""What a method starts from, what it yields, and when it stops."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from proxcert.fast.clustering._network import Network
+from proxcert.model._arrays import EPS, Floats, Mask
+from proxcert.model._graph import edge_lengths
+from proxcert.model._partition import averaged, components
+from proxcert.model._solution import Certificate
+
+MAX_ITER = 200_000
+FAR = 4.0  # flows predict those at another λ only up to this factor
+
+
+class Start(NamedTuple):
+    """Any centroids and any flows, feasible or not."""
+
+    centroids: Floats
+    flows: Floats
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """Centroids, feasible flows and their gap.
+
+    Attributes
+    ----------
+    n_iter : int
+    work : float
+        Edge updates so far, on this network and coarser ones.
+    screened, proposed : ndarray of bool, optional
+        The edges that were contracted on a proof, and on a guess.
+    """
+
+    centroids: Floats
+    flows: Floats
+    certificate: Certificate
+    n_iter: int = 0
+    work: float = 0.0
+    screened: Mask | None = None
+    proposed: Mask | None = None
+
+    @property
+    def start(self) -> Start:
+        """The two points, to go on from."""
+        return Start(self.centroids, self.flows)
+
+
+# (network, start, tol, max_iter) -> at least one iterate, each overwritten by the next. The caller
+# stops when it is content; ``tol`` only tells the method how hard to try at inner problems.
+Method = Callable[[Network, Start, float, int], Iterator[Iterate]]
+
+
+def judged(network: Network, candidates: list[Floats], flows: Floats) -> Iterate:
+    """The best of several candidate centroids, for these feasible flows."""
+    iterates = (Iterate(A, flows, network.certify(A, flows)) for A in candidates)
+    return min(iterates, key=lambda iterate: iterate.certificate.reducible_gap)
+
+
+def settled(network: Network, start: Start) -> Iterate:
+    """Make a start feasible, and let its clusters move to where its flows put them."""
+    flows = network.clipped(start.flows)
+    fused = edge_lengths(start.centroids, network.edges) == 0
+    clusters = components(len(network.points), network.edges, fused)
+    moved = averaged(network.positions(flows), network.masses, clusters)
+    return judged(network, [moved, start.centroids], flows)
+
+
+def rescaled(flows: Floats, lam: float, new_lam: float) -> Floats:
+    """A start at ``new_lam`` from flows at ``lam``: nearby, saturated edges stay saturated."""
+    return flows * (new_lam / lam) if 0 < new_lam <= FAR * lam else flows
+
+
+def converge(
+    iterates: Iterable[Iterate], network: Network, tol: float, report: Callable[[Iterate], object]
+) -> Iterate:
+    """The first iterate whose gap meets ``tol``, or else the last."""
+    for iterate in iterates:
+        report(iterate)
+        if iterate.certificate.meets(tol):
+            return _fuse_ties(network, iterate, tol)
+    return iterate
+
+
+def _fuse_ties(network: Network, iterate: Iterate, tol: float) -> Iterate:
+    """Fuse clusters that the gap cannot tell apart, as long as that leaves it as good.
+
+    Slack reveals most fused edges, but at a tie or a breakpoint a fused edge is saturated.
+    """
+    lengths = edge_lengths(iterate.centroids, network.edges)
+    n_fused = np.count_nonzero(lengths == 0)
+    radius = iterate.certificate.radius / np.sqrt(network.masses.min(initial=np.inf))
+    for threshold in (2 * radius, radius / 100, radius / 10_000):
+        close = lengths <= threshold
+        if np.count_nonzero(close) == n_fused:
+            break
+        clusters = components(len(network.points), network.edges, close)
+        centroids = averaged(iterate.centroids, network.masses, clusters)
+        certificate = network.certify(centroids, iterate.flows)
+        as_good = 1.5 * iterate.certificate.reducible_gap + EPS * certificate.robust_objective
+        if certificate.reducible_gap <= as_good and certificate.meets(tol):
+            return replace(iterate, centroids=centroids, certificate=certificate)
+    return iterate

@@ -1,0 +1,60 @@
+"""Linear solves with ``M + Cᵀ diag(k) C``: by a sparse factor, or iteratively if it fills in."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
+
+from proxcert.fast.clustering._elimination import factor, pattern, substitute
+from proxcert.fast.clustering._network import Network, unroll
+from proxcert.model._arrays import Floats
+
+Inverse = Callable[[Floats], Floats]
+
+_WORK_PER_ENTRY = 3_000  # of the flows; a factor that costs more loses to conjugate gradients
+MOST_WORK = 2e9
+
+
+class Laplacian:
+    """The part of the work that depends only on the edges, done once."""
+
+    def __init__(self, network: Network, budget: float | None = None) -> None:
+        self.edges = network.edges
+        budget = budget or min(
+            _WORK_PER_ENTRY * len(self.edges) * network.points.shape[1], MOST_WORK
+        )
+        self._pattern = pattern(len(network.points), self.edges, budget)
+
+    @property
+    def fill(self) -> float:
+        """The factor's entries for each edge: 1 on a tree, and infinite if solves are iterative."""
+        return (
+            math.inf if self._pattern is None else len(self._pattern.rows) / max(len(self.edges), 1)
+        )
+
+    def inverse(self, masses: Floats, conductance: Floats, rtol: float) -> Inverse:
+        """A solver for (n, k) right-hand sides; if iterative, to the relative residual ``rtol``."""
+        if (found := self._pattern) is None:
+            return self._iterative(masses, conductance, rtol)
+        shares, pivots = factor(found, masses, conductance)
+        return lambda right: substitute(found, shares, pivots, right, unroll(right.shape[1]))
+
+    def _iterative(self, masses: Floats, conductance: Floats, rtol: float) -> Inverse:
+        n, (i, j) = len(masses), self.edges.T
+        half = sparse.csr_array((conductance, (i, j)), shape=(n, n))
+        adjacency = half + half.T
+        diagonal = (masses + adjacency.sum(axis=1))[:, None]
+
+        def solve(right: Floats) -> Floats:
+            def operator(apply: Inverse) -> LinearOperator:
+                shape = (right.size, right.size)
+                return LinearOperator(shape, lambda x: apply(x.reshape(right.shape)), dtype=float)
+
+            matrix = operator(lambda x: diagonal * x - adjacency @ x)
+            jacobi = operator(lambda x: x / diagonal)
+            solution = cg(matrix, right.ravel(), rtol=rtol, maxiter=1000, M=jacobi)[0]
+            return np.asarray(solution, np.float64).reshape(right.shape)
+
+        return solve

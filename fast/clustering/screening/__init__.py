@@ -1,0 +1,1 @@
+"""Rules that prove edges fused or active. docs/screening.md has the proofs."""

@@ -1,0 +1,68 @@
+"""Everything that the gap rules can prove from one iterate."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from proxcert.fast.clustering._iterate import Iterate, Start, converge, settled
+from proxcert.fast.clustering._multilevel import multilevel
+from proxcert.fast.clustering._network import Network
+from proxcert.fast.clustering.screening._ball import Ball
+from proxcert.fast.clustering.screening._reduce import Reduction
+from proxcert.fast.clustering.screening._rules import cluster_rule, gap_rules, slack_forest
+from proxcert.model._arrays import Indices, Mask
+from proxcert.model._partition import components
+
+_ROOM = (0.1, 1e-2, 1e-3, 1e-4)  # shares of capacity that inner flows try to leave free
+_INNER_SWEEPS = 1_000
+
+
+class Proof:
+    """Applies the rules, contracts what they prove, and repeats: merged nodes give sharper bounds.
+
+    Parameters
+    ----------
+    reroute : bool
+        Also solve for inner flows with more slack, in clusters that are not yet proved.
+    """
+
+    def __init__(self, network: Network, iterate: Iterate, reroute: bool = False) -> None:
+        reduction = Reduction(network)
+        while len(reduction.network.edges):
+            forest = gap_rules(reduction.network, iterate)
+            if reroute and not len(forest):
+                forest = _rerouted(reduction.network, iterate)
+            if not len(forest):
+                break
+            start = reduction.apply(forest, iterate)
+            iterate = settled(reduction.network, start)
+        self.groups: Indices = reduction.groups
+        self.fused: Mask = reduction.contracted
+
+        ball = Ball(reduction.network, iterate)
+        n = len(ball.center)
+        apart = reduction.network.edges[ball.separated].astype(np.int64) @ [n, 1]
+        ends = np.sort(self.groups[network.edges], axis=1)
+        self.active: Mask = np.isin(ends @ [n, 1], apart)
+
+
+def _rerouted(network: Network, iterate: Iterate) -> Indices:
+    """A forest of clusters that the cluster rule proves once their inner flows leave room.
+
+    Inner flows are not unique, and a solver may saturate edges that need not be. With the boundary
+    flows fixed, solving on smaller capacities finds flows with slack on every inner edge.
+    """
+    ball = Ball(network, iterate)
+    clusters = components(len(network.points), network.edges, ~ball.separated)
+    inner = clusters[network.edges[:, 0]] == clusters[network.edges[:, 1]]
+    flows = iterate.flows * ~inner[:, None]
+    inside = replace(network, points=network.positions(flows), edges=network.edges[inner])
+    for room in _ROOM if inner.any() else ():
+        inside = replace(inside, capacity=(1 - room) * network.capacity[inner])
+        iterates = multilevel(inside, Start(inside.points, iterate.flows[inner]), 0, _INNER_SWEEPS)
+        flows[inner] = converge(iterates, inside, 1e-16, lambda _: None).flows
+        forest = slack_forest(network, network.loads(flows), ~inner)
+        forest = forest.compress(inner[forest[:, 1]], axis=0)
+        if (proved := cluster_rule(ball, forest, flows)).any():
+            return forest.compress(proved, axis=0)
+    return np.empty((0, 2), np.int64)
