@@ -26,9 +26,8 @@ def report(name, value, unit, *, at_least=None, at_most=None):
     """Print a figure beside its target, and return whether it meets it."""
     met = value >= at_least if at_most is None else value <= at_most
     target = f"at least {at_least}" if at_most is None else f"at most {at_most}"
-    print(
-        f"{name}: {value:,.{3 if value < 1000 else 9}g}{unit} (target: {target}{unit}) {'met' if met else 'MISSED'}"
-    )
+    shown = f"{value:.3g}" if value < 1000 else f"{value:,.0f}"
+    print(f"{name}: {shown}{unit} (target: {target}{unit}) {'met' if met else 'MISSED'}")
     return met
 
 
@@ -37,6 +36,5 @@ def spirals(n):
     rng = np.random.default_rng(0)
     angle = 3 * np.pi * np.sqrt(rng.uniform(0.02, 1, n))
     arm = np.where(np.arange(n) % 2, 1, -1) * angle
-    return np.column_stack([arm * np.cos(angle), arm * np.sin(angle)]) / 5 + rng.normal(
-        0, 0.05, (n, 2)
-    )
+    points = np.column_stack([arm * np.cos(angle), arm * np.sin(angle)]) / 5
+    return points + rng.normal(0, 0.05, (n, 2))

@@ -26,7 +26,7 @@ def compare(name, problem, grid, repeats, with_paper=True):
     if not with_paper:
         del sides["paper"]
     seconds, paths = {side: [] for side in sides}, {}
-    for side, options in sides.items():
+    for options in sides.values():
         pc.fast.path(problem, lambdas[:10], progress=False, **options)
     for _ in range(repeats):
         for side, options in sides.items():

@@ -21,9 +21,10 @@ def test_what_is_proved_agrees_with_the_reference(instance, max_iter):
     lengths = np.linalg.norm(truth.centroids[i] - truth.centroids[j], axis=1)
     leeway = np.sqrt(2 * truth.gap * 2 / problem.sample_weight.min())
     assert (lengths[proof.fused] <= leeway).all()
-    ours = np.linalg.norm(proof.solution.centroids[i] - proof.solution.centroids[j], axis=1)
-    assert (ours[proof.active] > 0).all()
-    assert (ours[proof.active & (lengths == 0)] <= 2 * leeway).all()
+    # Just past a breakpoint, an active edge is too short for the reference to see.
+    nearby = [pc.reference.solve(problem, lam * step).labels for step in (0.999, 1.001)]
+    stays_fused = np.all([labels[i] == labels[j] for labels in [truth.labels, *nearby]], axis=0)
+    assert not (proof.active & stays_fused).any()
     marks = proof.fused.astype(int) + proof.active + proof.undecided
     assert (marks == (problem.graph.weights > 0)).all()
     if proof.proved:

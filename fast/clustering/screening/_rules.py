@@ -90,7 +90,8 @@ def cluster_rule(ball: Ball, forest: Indices, flows: Floats) -> Mask:
     forwards = np.where(network.edges[edge, 0] == child, 1.0, -1.0)[:, None]
     balanced = flows.take(edge, axis=0) + forwards * sums[:, 3:]
     failures = np.bincount(groups[child], ~_fits(network, forest, balanced, error))
-    return ~failures.astype(bool).take(groups[child])
+    proved: Mask = failures[groups[child]] == 0
+    return proved
 
 
 def _flow_bounds(ball: Ball) -> tuple[Floats, Floats]:
