@@ -1,5 +1,7 @@
 """What the benchmarks share."""
 
+import resource
+import sys
 import time
 
 import numpy as np
@@ -13,6 +15,12 @@ def timed(function, *arguments, **options):
     start = time.perf_counter()
     result = function(*arguments, **options)
     return result, time.perf_counter() - start
+
+
+def peak_gigabytes():
+    """The most memory that this process has held so far."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def half_moons(n, n_neighbors=15):

@@ -2,12 +2,11 @@
 
 import argparse
 import importlib.util
-import resource
 import sys
 
 import cvxpy as cp
 import numpy as np
-from common import half_moons, report, timed
+from common import half_moons, peak_gigabytes, report, timed
 
 import proxcert as pc
 
@@ -50,8 +49,7 @@ def main(n):
     print(f"n = {n:,}, {problem.graph.n_edges:,} edges, {len(lambdas)} values of λ")
     pc.fast.path(half_moons(2000), lambdas, progress=False)
     path, seconds = timed(pc.fast.path, problem, lambdas, TOL, progress=False)
-    kilobyte = 1024 if sys.platform == "darwin" else 1
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / kilobyte / 1e6
+    peak = peak_gigabytes()
     worst_gap = (path.gaps / path.objectives).max()
     print(f"proxcert: {seconds:.2f} s")
 

@@ -7,6 +7,9 @@ from proxcert.fast.clustering._screen import screen
 from proxcert.fast.clustering._solution import FastSolution
 from proxcert.fast.clustering._solve import solve
 from proxcert.fast.clustering.screening._cigar import cigar_delta, cigar_lambda_max, cigar_proposal
+from proxcert.fast.pml._denoise import denoise
+from proxcert.fast.pml._low_rank import kernel_low_rank
+from proxcert.fast.pml._prox import kernel_prox
 
 __all__ = [
     "ClusteringPath",
@@ -15,6 +18,9 @@ __all__ = [
     "cigar_delta",
     "cigar_lambda_max",
     "cigar_proposal",
+    "denoise",
+    "kernel_low_rank",
+    "kernel_prox",
     "lambda_max",
     "path",
     "prove_partition",

@@ -11,6 +11,15 @@ from proxcert.reference.clustering._formulations import (
     tcc_primal,
 )
 from proxcert.reference.clustering._solve import ReferenceSolution, lambda_max, solve, solve_dual
+from proxcert.reference.pml._formulations import (
+    denoising_primal,
+    diagonal_prox_primal,
+    kernel_prox_dual,
+    kernel_prox_primal,
+    low_rank_dual,
+    low_rank_primal,
+)
+from proxcert.reference.pml._solve import denoise, kernel_low_rank, kernel_prox
 
 __all__ = [
     "Formulation",
@@ -18,8 +27,17 @@ __all__ = [
     "SolverError",
     "cgcc_dual",
     "cgcc_primal",
+    "denoise",
+    "denoising_primal",
+    "diagonal_prox_primal",
+    "kernel_low_rank",
+    "kernel_prox",
+    "kernel_prox_dual",
+    "kernel_prox_primal",
     "lambda_max",
     "least_congestion",
+    "low_rank_dual",
+    "low_rank_primal",
     "relaxed_dual",
     "solve",
     "solve_dual",

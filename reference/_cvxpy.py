@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 
 from proxcert.model._arrays import Floats
+from proxcert.model._solution import ConvergenceWarning, Solution, describe_gap
 
 # Tighter than the solvers usually reach: they return their best point, and the gap judges it.
 _SETTINGS: dict[str, dict[str, float]] = {
@@ -61,3 +63,26 @@ def run(problem: cp.Problem, solver: str, options: Mapping[str, Any]) -> int:
     if problem.status not in cp.settings.SOLUTION_PRESENT:
         raise SolverError(f"{solver} found no solution: its status is {problem.status}")
     return int(problem.solver_stats.num_iters or 0)
+
+
+def value(expression: cp.Expression) -> Floats:
+    """An expression's value after a solve."""
+    if expression.value is None:
+        raise ValueError("solve the problem before reading it")
+    return np.asarray(expression.value, np.float64)
+
+
+def multiplier(equality: cp.Constraint) -> Floats:
+    """An equality's Lagrange multiplier after a solve."""
+    return value(equality.dual_variables[0])
+
+
+def warn_if_inaccurate(solution: Solution, solver: str, tol: float) -> None:
+    """Warn, at the caller of a public function, if the gap does not bear the solver out."""
+    if not solution.converged:
+        warnings.warn(
+            f"{solver} is inaccurate, with {describe_gap(solution, tol)}; "
+            "this is not ground truth, so try another solver",
+            ConvergenceWarning,
+            stacklevel=3,
+        )

@@ -78,7 +78,7 @@ def test_running_out_of_iterations_is_reported():
     assert caught[0].filename == __file__
     assert solution.dual_objective < pc.fast.solve(problem, 1.0).objective < solution.objective
 
-    with pytest.warns(pc.ConvergenceWarning, match="duality gap .* worst of 2"):
+    with pytest.warns(pc.ConvergenceWarning, match="worst of 2 .* duality gap"):
         path = pc.fast.path(problem, [0, 1, 2], 1e-12, max_iter=1)
     assert path.converged.tolist() == [True, False, False]
 

@@ -12,12 +12,12 @@ from proxcert.fast.clustering._iterate import FAR, MAX_ITER, Start, rescaled
 from proxcert.fast.clustering._lambda_max import Bounds
 from proxcert.fast.clustering._layout import Layout
 from proxcert.fast.clustering._multilevel import multilevel
-from proxcert.fast.clustering._solution import FastSolution, solution_of, warn_unconverged
+from proxcert.fast.clustering._solution import FastSolution, solution_of
 from proxcert.fast.clustering._solver import Solver
 from proxcert.model._arrays import Floats, Indices, Mask, frozen
 from proxcert.model._checks import as_count, as_finite, as_nonnegative
 from proxcert.model._partition import first_members
-from proxcert.model._solution import Immutable
+from proxcert.model._solution import Immutable, warn_if_unconverged
 from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
 
 _STEP = 1.15  # the default grid's ratio, unless that would take more than
@@ -138,8 +138,7 @@ class ClusteringPath:
         # Optimal flows cannot undo the rounding of centroids that lie far from the origin.
         converged |= level.converged and iterate.certificate.meets(0)
         solution = solution_of(layout, level.lam, iterate, converged, self.centroids(i))
-        if not solution.converged:
-            warn_unconverged(solution, self.tol)
+        warn_if_unconverged(solution, self.tol, f" at lam={level.lam:g}")
         return solution
 
     def including(self, solution: FastSolution) -> Self:
@@ -199,7 +198,7 @@ def path(
     result = ClusteringPath(problem, tol, tuple(levels[lam] for lam in grid if lam in levels))
     if worst:
         count = np.count_nonzero(~result.converged)
-        warn_unconverged(worst, tol, f", the worst of {count} unconverged values of lam")
+        warn_if_unconverged(worst, tol, f" at lam={worst.lam:g}, the worst of {count} such,")
     return result
 
 

@@ -1,6 +1,5 @@
 """The fast layer's answer, judged on the user's problem."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from proxcert.fast.clustering._iterate import Iterate
 from proxcert.fast.clustering._layout import Layout
 from proxcert.model._arrays import Floats
-from proxcert.model._solution import ConvergenceWarning, describe_gap
 from proxcert.model.clustering._gap import certify
 from proxcert.model.clustering._problem import ClusteringSolution
 
@@ -64,14 +62,4 @@ def solution_of(
         n_screened=n_screened,
         n_proposed=n_proposed,
         n_restored=n_restored,
-    )
-
-
-def warn_unconverged(solution: ClusteringSolution, tol: float, more: str = "") -> None:
-    """Warn, at the caller of a public function, that iterations ran out."""
-    warnings.warn(
-        f"stopped after {solution.n_iter} iterations at lam={solution.lam:g} with "
-        f"{describe_gap(solution, tol)}{more}; raise max_iter or tol",
-        ConvergenceWarning,
-        stacklevel=3,
     )

@@ -2,9 +2,10 @@
 
 from proxcert.fast._progress import progress_bar
 from proxcert.fast.clustering._iterate import MAX_ITER, Iterate, Start, rescaled
-from proxcert.fast.clustering._solution import FastSolution, solution_of, warn_unconverged
+from proxcert.fast.clustering._solution import FastSolution, solution_of
 from proxcert.fast.clustering._solver import Solver
 from proxcert.model._checks import as_lam
+from proxcert.model._solution import warn_if_unconverged
 from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
 
 
@@ -58,6 +59,5 @@ def solve(
 
         last = solver.run(lam, point, known_lam, report)
     solution = solution_of(solver.layout, lam, last, last.certificate.meets(solver.tol))
-    if not solution.converged:
-        warn_unconverged(solution, solver.tol)
+    warn_if_unconverged(solution, solver.tol, f" at lam={lam:g}")
     return solution

@@ -11,7 +11,7 @@ import numpy as np
 from proxcert.model._arrays import Floats
 from proxcert.model._checks import as_lam, as_nonnegative
 from proxcert.model.clustering._problem import ClusteringProblem
-from proxcert.reference._cvxpy import Formulation
+from proxcert.reference._cvxpy import Formulation, multiplier, value
 
 _MOST_DENSE_POINTS = 2_000
 
@@ -26,7 +26,7 @@ def cgcc_primal(problem: ClusteringProblem, lam: float) -> Formulation:
     return Formulation(
         cp.Problem(cp.Minimize(loss + penalty), [differences]),
         {"A": A, "Z": Z},
-        lambda: (_value(A), -_multiplier(differences)),
+        lambda: (value(A), -multiplier(differences)),
     )
 
 
@@ -43,7 +43,7 @@ def cgcc_dual(problem: ClusteringProblem, lam: float) -> Formulation:
     return Formulation(
         cp.Problem(cp.Maximize(gain), [outflow, capacity]),
         {"F": F, "U": U},
-        lambda: (_multiplier(outflow), _value(F)),
+        lambda: (multiplier(outflow), value(F)),
     )
 
 
@@ -62,7 +62,7 @@ def tcc_difference_primal(problem: ClusteringProblem, lam: float) -> Formulation
     return Formulation(
         cp.Problem(cp.Minimize(cp.sum_squares(R) / 2 + penalty), [residual]),
         {"B": B, "R": R},
-        lambda: (_tree_centroids(problem, D @ _value(B)), -D.T @ _multiplier(residual)),
+        lambda: (_tree_centroids(problem, D @ value(B)), -D.T @ multiplier(residual)),
     )
 
 
@@ -79,7 +79,7 @@ def tcc_dual(problem: ClusteringProblem, lam: float) -> Formulation:
     return Formulation(
         cp.Problem(cp.Maximize(gain), [flows, capacity]),
         {"Theta": Theta, "F": F},
-        lambda: (_tree_centroids(problem, -D @ _multiplier(flows)), _value(F)),
+        lambda: (_tree_centroids(problem, -D @ multiplier(flows)), value(F)),
     )
 
 
@@ -99,7 +99,7 @@ def relaxed_dual(problem: ClusteringProblem, lam: float, delta: float) -> Formul
     return Formulation(
         cp.Problem(cp.Minimize(loss + delta * cp.sum_squares(Phi) / 2), [bound]),
         {"Phi": Phi},
-        lambda: (problem.X - lam * _value(outflow) / root_mass, lam * weights * _value(Phi)),
+        lambda: (problem.X - lam * value(outflow) / root_mass, lam * weights * value(Phi)),
     )
 
 
@@ -115,7 +115,7 @@ def least_congestion(problem: ClusteringProblem) -> Formulation:
     return Formulation(
         cp.Problem(cp.Minimize(t), [balance, capacity]),
         {"F": F, "t": t},
-        lambda: (-_multiplier(balance), _value(F)),
+        lambda: (-multiplier(balance), value(F)),
     )
 
 
@@ -151,13 +151,3 @@ def _edge_variable(problem: ClusteringProblem, name: str) -> cp.Variable:
     if not problem.graph.n_edges:
         raise ValueError("the graph has no edges, so there is nothing to state: A = X")
     return cp.Variable((problem.graph.n_edges, problem.X.shape[1]), name=name)
-
-
-def _value(variable: cp.Expression) -> Floats:
-    if variable.value is None:
-        raise ValueError("solve the problem before reading it")
-    return np.asarray(variable.value, np.float64)
-
-
-def _multiplier(equality: cp.Constraint) -> Floats:
-    return _value(equality.dual_variables[0])

@@ -1,6 +1,5 @@
 """Solve a formulation, and let the duality gap judge what the solver returns."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,10 +12,9 @@ from scipy.sparse.linalg import splu
 from proxcert.model._arrays import Floats
 from proxcert.model._checks import as_lam, as_tol
 from proxcert.model._partition import averaged, first_members
-from proxcert.model._solution import ConvergenceWarning, describe_gap
 from proxcert.model.clustering._gap import certify
 from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
-from proxcert.reference._cvxpy import Formulation, SolverError, as_solver, run
+from proxcert.reference._cvxpy import Formulation, SolverError, as_solver, run, warn_if_inaccurate
 from proxcert.reference.clustering._formulations import cgcc_dual, cgcc_primal, least_congestion
 from proxcert.reference.clustering._scaling import Scaling
 
@@ -74,7 +72,9 @@ def solve(
     SolverError
         If the solver gives no point at all.
     """
-    return _solve(formulation, problem, as_lam(lam), as_solver(solver), as_tol(tol), options)
+    solution = _solve(formulation, problem, as_lam(lam), as_solver(solver), as_tol(tol), options)
+    warn_if_inaccurate(solution, solver, tol)
+    return solution
 
 
 def solve_dual(
@@ -90,7 +90,9 @@ def solve_dual(
 
     The parameters are those of `solve`.
     """
-    return _solve(formulation, problem, as_lam(lam), as_solver(solver), as_tol(tol), options)
+    solution = _solve(formulation, problem, as_lam(lam), as_solver(solver), as_tol(tol), options)
+    warn_if_inaccurate(solution, solver, tol)
+    return solution
 
 
 def _solve(
@@ -122,14 +124,7 @@ def _solve(
             return attempts[-1]
     if failure and not attempts:
         raise failure
-    best = min(attempts, key=lambda attempt: attempt.gap)
-    warnings.warn(
-        f"{solver} is inaccurate at lam={lam:g}, with {describe_gap(best, tol)}; "
-        "this is not ground truth, so try another solver",
-        ConvergenceWarning,
-        stacklevel=3,
-    )
-    return best
+    return min(attempts, key=lambda attempt: attempt.gap)
 
 
 def _judge(

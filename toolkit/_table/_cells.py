@@ -23,11 +23,18 @@ class Cells:
     separator: str
 
 
+def read_text(path: Path) -> str:
+    """A file's text, by its byte-order mark, or else in UTF-8 or Windows-1252."""
+    data = path.read_bytes()
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise ValueError("this is not a text file; save it as text in UTF-8")
+    return text
+
+
 def read_cells(path: Path) -> Cells:
     """Read a delimited file, without its empty rows."""
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise ValueError("this is not a text file; save it as CSV in UTF-8")
+    text = read_text(path)
     separator = max(_SEPARATORS, key=lambda mark: _regularity(text, mark))
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
     try:

@@ -5,13 +5,19 @@ from proxcert.model._graph import Graph
 from proxcert.model._solution import Certificate, ConvergenceWarning, Solution
 from proxcert.model.clustering._gap import certify
 from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
+from proxcert.model.pml._denoising import DenoisingProblem
+from proxcert.model.pml._kernel import Kernel
+from proxcert.model.pml._low_rank import LowRankSolution
 
 __all__ = [
     "Certificate",
     "ClusteringProblem",
     "ClusteringSolution",
     "ConvergenceWarning",
+    "DenoisingProblem",
     "Graph",
+    "Kernel",
+    "LowRankSolution",
     "Solution",
     "certify",
     "complete_graph",

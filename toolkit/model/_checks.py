@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +22,7 @@ def refuse(bad: Mask, values: Floats, name: str, rule: str) -> None:
         raise ValueError(f"{name} {rule}, but {where} is {values[index]}")
 
 
-def as_finite(values: ArrayLike, name: str) -> Floats:
+def as_finite(values: ArrayLike, name: str, copy: bool = True) -> Floats:
     """Real, finite numbers of any shape."""
     if sparse.issparse(values):
         raise TypeError(f"{name} must be dense; pass {name}.toarray()")
@@ -30,11 +31,12 @@ def as_finite(values: ArrayLike, name: str) -> Floats:
     try:
         if np.iscomplexobj(values):
             raise TypeError("it is complex")
-        array = np.array(values, dtype=np.float64, order="C")
+        array = np.array(values, dtype=np.float64, order="C", copy=copy or None)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
-    refuse(np.isnan(array), array, name, "must not contain NaN")
-    refuse(np.isinf(array), array, name, "must be finite (no infinity)")
+    if not np.isfinite(array).all():
+        refuse(np.isnan(array), array, name, "must not contain NaN")
+        refuse(np.isinf(array), array, name, "must be finite (no infinity)")
     return array
 
 
@@ -69,6 +71,22 @@ def as_points(X: ArrayLike) -> Floats:
     if 0 < (spread := np.ptp(points, axis=0).max()) < 1 / _LARGEST:
         raise ValueError(f"X spans only {spread:g}; scale it to span at least {1 / _LARGEST:g}")
     return points
+
+
+def dense(table: Any) -> Any:
+    """A SciPy sparse matrix as an array, and anything else as it is."""
+    to_array = getattr(table, "toarray", None)
+    return to_array() if to_array else table
+
+
+def as_labels(labels: Any, name: str) -> Mask:
+    """A matrix of labels, dense or sparse, coded 0/1 or −1/+1."""
+    table = as_finite(dense(labels), name)
+    if table.ndim != 2 or not table.size:
+        raise ValueError(f"{name} must have shape (n_samples, n_labels), not {table.shape}")
+    absent = -1 if (table == -1).any() else 0
+    refuse((table != 1) & (table != absent), table, name, "must be coded 0/1 or −1/+1")
+    return table > 0
 
 
 def as_lam(lam: float) -> float:

@@ -1,6 +1,7 @@
 """What every solver returns, and how good it is."""
 
 import math
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -82,6 +83,14 @@ class Solution(Immutable):
     converged: bool
     n_iter: int
 
+    @staticmethod
+    def judged(
+        primal: Floats, dual: Floats, certificate: Certificate, tol: float, n_iter: int
+    ) -> "Solution":
+        """The solution that a certificate of these two points describes."""
+        objective, gap = certificate.objective, certificate.gap
+        return Solution(primal, dual, objective, gap, certificate.meets(tol), n_iter)
+
     @property
     def dual_objective(self) -> float:
         """A lower bound on the optimum."""
@@ -98,3 +107,14 @@ def describe_gap(solution: Solution, tol: float) -> str:
     text = f"duality gap {solution.gap:.3g} (relative {solution.relative_gap:.1e}, tol={tol:g}"
     inflated = solution.relative_gap <= tol
     return text + (", but too large beside the points that are not outliers)" if inflated else ")")
+
+
+def warn_if_unconverged(solution: Solution, tol: float, where: str = "") -> None:
+    """Warn, at the caller of a public function, if its iterations ran out."""
+    if not solution.converged:
+        warnings.warn(
+            f"stopped after {solution.n_iter} iterations{where} "
+            f"with {describe_gap(solution, tol)}; raise max_iter or tol",
+            ConvergenceWarning,
+            stacklevel=3,
+        )

@@ -1,17 +1,12 @@
-"""The ``proxcert`` command."""
+"""Cluster the rows of a table."""
 
 import argparse
-import io
-import sys
-import warnings
-from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from proxcert._table import Table, kept_columns, read_table, write_table
+from proxcert._table import Table, kept_columns, read_table, require_writable, write_table
 
 if TYPE_CHECKING:
     from proxcert.clustering import ConvexClustering
@@ -19,67 +14,43 @@ if TYPE_CHECKING:
 _EXAMPLES = ("wine", "iris", "breast_cancer")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command, and return its exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # some consoles cannot show λ, or a column's name
-    arguments = _parser().parse_args(argv)
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: _complain(f"warning: {message}")
-            _cluster(arguments)
-    except (ValueError, OSError) as error:
-        _complain(f"error: {error}")
-        return 1
-    except KeyboardInterrupt:
-        _complain("interrupted")
-        return 130
-    return 0
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("proxcert", description="Certified convex clustering.")
-    parser.add_argument("--version", action="version", version=version("proxcert"))
-    commands = parser.add_subparsers(required=True, dest="command")
-    summary = "cluster the rows of a table"
-    cluster = commands.add_parser("cluster", help=summary, description=summary)
-    source = cluster.add_mutually_exclusive_group(required=True)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options."""
+    source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("file", nargs="?", type=Path, metavar="FILE.csv", help="one point a row")
     source.add_argument(
         "--example", choices=_EXAMPLES, help="use data that scikit-learn ships, standardised"
     )
-    cluster.add_argument(
+    parser.add_argument(
         "--clusters", type=int, metavar="K", help="how many (default: the most stable ones)"
     )
-    cluster.add_argument(
+    parser.add_argument(
         "--ignore",
         action="append",
         default=[],
         metavar="COLUMN",
         help="a column that is not a feature; may be repeated",
     )
-    cluster.add_argument(
+    parser.add_argument(
         "-o", "--output", type=Path, metavar="OUT.csv", help="write the table with a cluster column"
     )
-    cluster.add_argument(
+    parser.add_argument(
         "--header",
         action=argparse.BooleanOptionalAction,
         help="whether the first row names the columns (default: detected)",
     )
-    cluster.add_argument(
+    parser.add_argument(
         "--decimal", choices=".,", metavar="MARK", help="'.' or ',' (default: detected)"
     )
-    return parser
 
 
-def _cluster(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> None:
+    """Run the command."""
     from proxcert.clustering import ConvexClustering  # a second's import, which --help is spared
 
     table, output = _read(arguments), arguments.output
-    if output and not output.resolve().parent.is_dir():
-        raise ValueError(f"cannot write {output}: there is no folder {output.parent}")
-    if output and arguments.file and output.exists() and output.samefile(arguments.file):
-        raise ValueError(f"the output {output} is the input file; choose another name")
+    if output:
+        require_writable(output, [arguments.file] if arguments.file else [])
     for note in table.notes:
         print(note)
     print("Columns used:", ", ".join(table.names[k] for k in table.features))
@@ -123,7 +94,3 @@ def _report(model: "ConvexClustering") -> None:
             + (f": cluster {which}" if len(levels) > 1 else "")
         )
     print(f"Partition: {'proved exact' if model.proved_ else 'not proved; it holds to the gap'}")
-
-
-def _complain(message: str) -> None:
-    print(f"proxcert: {message}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""The kernel prox, low-rank representation, and label denoising."""

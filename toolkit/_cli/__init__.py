@@ -1,0 +1,41 @@
+"""The ``proxcert`` command."""
+
+import argparse
+import io
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from proxcert._cli import _cluster, _pml
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # some consoles cannot show λ, or a column's name
+    parser = argparse.ArgumentParser(
+        "proxcert", description="Clusters and labels, with a certificate."
+    )
+    parser.add_argument("--version", action="version", version=version("proxcert"))
+    commands = parser.add_subparsers(required=True, dest="command")
+    for name, module in (("cluster", _cluster), ("pml", _pml)):
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: _complain(f"warning: {message}")
+            arguments.run(arguments)
+    except (ValueError, OSError) as error:
+        _complain(f"error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        _complain("interrupted")
+        return 130
+    return 0
+
+
+def _complain(message: str) -> None:
+    print(f"proxcert: {message.splitlines()[0]}", file=sys.stderr)

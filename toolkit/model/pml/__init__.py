@@ -1,0 +1,1 @@
+"""The problems of partial multi-label learning, and their duality gaps."""
