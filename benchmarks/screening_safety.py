@@ -24,9 +24,9 @@ def main(n_calls, first_seed):
     @settings(
         max_examples=100, deadline=None, database=None, suppress_health_check=list(HealthCheck)
     )
-    @given(pc.check.with_starts(), st.integers(0, 2**32))
-    def batch(instance, noise_seed):
-        problem, lam, _ = instance
+    @given(pc.check.with_starts(steps=[1], tolerances=[1e-12]), st.integers(0, 2**32))
+    def batch(drawn, noise_seed):
+        ((problem, lam, _),) = drawn
         rng = np.random.default_rng(noise_seed)
         exact = [pc.fast.solve(problem, step * lam, 1e-12) for step in STEPS]
         cases = [(problem, lam, spoiled(problem, s, tol, rng)) for s in exact for tol in TOLERANCES]

@@ -1,6 +1,7 @@
 """Primals and duals in CVXPY, as plainly as on paper: the ground truth for the fast layer."""
 
 from proxcert.reference._cvxpy import Formulation, SolverError
+from proxcert.reference._solve import solve, solve_dual
 from proxcert.reference.clustering._formulations import (
     cgcc_dual,
     cgcc_primal,
@@ -10,7 +11,8 @@ from proxcert.reference.clustering._formulations import (
     tcc_dual,
     tcc_primal,
 )
-from proxcert.reference.clustering._solve import ReferenceSolution, lambda_max, solve, solve_dual
+from proxcert.reference.clustering._solve import ReferenceSolution, lambda_max
+from proxcert.reference.general._formulations import dual, primal
 from proxcert.reference.pml._formulations import (
     denoising_primal,
     diagonal_prox_primal,
@@ -30,6 +32,7 @@ __all__ = [
     "denoise",
     "denoising_primal",
     "diagonal_prox_primal",
+    "dual",
     "kernel_low_rank",
     "kernel_prox",
     "kernel_prox_dual",
@@ -38,6 +41,7 @@ __all__ = [
     "least_congestion",
     "low_rank_dual",
     "low_rank_primal",
+    "primal",
     "relaxed_dual",
     "solve",
     "solve_dual",

@@ -48,3 +48,9 @@ def assert_certified(problem, solution, tol):
 
 def same_partition(a, b):
     return len(set(zip(a, b, strict=True))) == len(set(a)) == len(set(b))
+
+
+def assert_reruns(report, **names):
+    """The counterexample's snippet fails the check again."""
+    exec(report.counterexample.snippet, names)
+    assert names["report"].counterexample

@@ -1,6 +1,8 @@
-"""Eater with the errors of the printed rule, written densely from its formulas."""
+"""The rules with their printed errors; Eater is written densely from its formulas."""
 
 import numpy as np
+
+import proxcert as pc
 
 
 def eater(problem, lam, start, widen=True):
@@ -15,3 +17,27 @@ def eater(problem, lam, start, widen=True):
     bound = np.linalg.norm(D.T @ (theta + v / 2), problem.dual_norm, axis=1)
     bound += kappa * np.linalg.norm(v) / 2 * np.linalg.norm(D, axis=0)
     return bound < problem.graph.weights * (1 - 1e-6)
+
+
+def _applies(problem, lam, start):
+    plain = problem.graph.is_forest and (problem.sample_weight == 1).all()
+    return plain and problem.graph.weights.all() and lam < start.lam
+
+
+def eater_without_root_p(problem, lam, start):
+    if _applies(problem, lam, start) and start.relative_gap < 1e-11:
+        return eater(problem, lam, start, widen=False)
+    return np.zeros(problem.graph.n_edges, bool)
+
+
+def eater_from_an_inexact_start(problem, lam, start):
+    if _applies(problem, lam, start):
+        return eater(problem, lam, start)
+    return np.zeros(problem.graph.n_edges, bool)
+
+
+def raw_cigar(problem, lam, start):
+    return pc.fast.cigar_proposal(problem, lam, start.lam)
+
+
+UNSAFE = [eater_without_root_p, eater_from_an_inexact_start, raw_cigar]

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import chain
+from helpers import assert_reruns, chain
 
 import proxcert as pc
 from proxcert import check
@@ -38,7 +38,9 @@ def altered(**changes):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_right_centroids_pass(seed):
-    report = check.solver(lambda p, lam: pc.fast.solve(p, lam).centroids, seed=seed)
+    report = check.solver(
+        lambda p, lam: pc.fast.solve(p, lam).centroids, seed=seed, n_instances=100
+    )
     assert report.passed
     assert report.counterexample is None
     assert report.n_passed >= 95
@@ -50,10 +52,8 @@ def test_right_centroids_pass(seed):
 def test_a_wrong_solver_gets_a_small_counterexample_that_reruns(candidate):
     report = check.solver(candidate)
     assert not report.passed
-    rebuilt = {}
-    exec(report.counterexample.instance.snippet(), rebuilt)
-    assert len(rebuilt["X"]) <= 4
-    assert not check.solver(candidate, instances=[(rebuilt["problem"], rebuilt["lam"])]).passed
+    assert len(report.counterexample.problem.X) <= 4
+    assert_reruns(report, candidate=candidate)
     with pytest.raises(AssertionError, match="but the optimum is"):
         report.raise_if_failed()
 
@@ -64,7 +64,7 @@ def test_a_wrong_solver_gets_a_small_counterexample_that_reruns(candidate):
         (lambda p, lam: 1 / 0, "ZeroDivisionError"),
         (lambda p, lam: p.X * np.nan, "NaN"),
         (lambda p, lam: p.X.T, "shape"),
-        (in_place, "read-only"),
+        (in_place, "modify its input"),
         (altered(dual=lambda s: 1.01 * s.flows), "past its capacity"),
         (altered(dual=lambda s: 0.5 * s.flows), "gap is reported"),
         (altered(objective=lambda s: s.objective / 2), "objective is reported"),

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import proxcert as pc
 from proxcert import check, reference
+from proxcert.check._instances import _edges
 
 TREES = ("chain", "star", "tree")
 
@@ -58,24 +59,23 @@ def test_every_formulation_works_with_every_solver(formulation, graphs, solver, 
 
 @pytest.mark.parametrize("graph", check.GRAPHS)
 def test_primal_and_dual_problems_have_equal_optima(norm, graph):
-    statements = [reference.cgcc_primal, reference.cgcc_dual]
+    pairs = [(reference.cgcc_primal, reference.cgcc_dual)]
     if graph in TREES:
-        statements += [reference.tcc_primal, reference.tcc_difference_primal, reference.tcc_dual]
+        pairs += [(reference.tcc_primal, reference.tcc_dual)]
+        pairs += [(reference.tcc_difference_primal, reference.tcc_dual)]
+    for statements in pairs:
 
-    @settings(max_examples=8)
-    @given(check.instances([norm], [graph]).filter(lambda i: i.problem.graph.n_edges))
-    def equal(instance):
-        problem, lam, _ = instance
-        size = np.abs(problem.centered).max() or 1
-        problem = pc.ClusteringProblem(
-            problem.centered / size, problem.graph, norm, problem.sample_weight
-        )
-        fast = pc.fast.solve(problem, lam / size, tol=1e-10)
-        for state in statements:
-            optimum = state(problem, lam / size).problem.solve(solver="CLARABEL")
-            assert optimum == pytest.approx(fast.objective, rel=1e-6, abs=1e-6)
+        def build(rng, statements=statements):
+            X = rng.normal(size=(rng.integers(4, 9), rng.integers(1, 4)))
+            edges = _edges(graph, X, rng)
+            weighted = pc.Graph(len(X), edges, rng.uniform(0.1, 2, len(edges)))
+            problem = pc.ClusteringProblem(X, weighted, norm, rng.uniform(0.3, 3, len(X)))
+            lam = rng.uniform(0.05, 2)
+            return [state(problem, lam).problem for state in statements]
 
-    equal()
+        report = check.dual(build, n_instances=10)
+        report.raise_if_failed()
+        assert report.n_undecided <= 2
 
 
 @pytest.mark.parametrize("graph", check.GRAPHS)

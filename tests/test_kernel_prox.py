@@ -1,5 +1,6 @@
 import tracemalloc
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -38,11 +39,26 @@ def bisect(scales, b, tau):
     return b / (scales**2 / (tau * delta) + 1)
 
 
+@pytest.mark.parametrize("eigenvalues", [[1, 1, 1], [9, 1, 0.3, 1e-3], [4, 0.5, 0, 0], [2]])
+def test_agreement_with_cvxpy(solver, eigenvalues):
+    K, basis = rotated(np.array(eigenvalues, float), np.random.default_rng(0))
+    root = np.sqrt(eigenvalues)[:, None] * basis.T
+    report = pc.check.prox(
+        lambda v, step: pc.fast.kernel_prox(K, v, 1 / step).primal,
+        lambda P: cp.sum(cp.norm(root @ P, 2, axis=0)),
+        (len(K), 2),
+        n_instances=30,
+        reference_solver=solver,
+    )
+    report.raise_if_failed()
+    assert report.n_passed >= 24
+
+
 @pytest.mark.parametrize("state", [reference.kernel_prox_primal, reference.kernel_prox_dual])
-def test_agreement_with_the_reference(solver, state):
+def test_the_reference_layers_gap_covers_the_closed_form(solver, state):
     @settings(max_examples=25)
     @given(problems())
-    def agrees(problem):
+    def covers(problem):
         fast = pc.fast.kernel_prox(*problem)
         truth = reference.kernel_prox(*problem, solver, formulation=state)
         assert fast.converged
@@ -50,7 +66,7 @@ def test_agreement_with_the_reference(solver, state):
         distance = np.sqrt((problem[2] * (fast.primal - truth.primal) ** 2).sum())
         assert distance <= np.sqrt(2 * fast.gap) + np.sqrt(2 * truth.gap)
 
-    agrees()
+    covers()
 
 
 @given(problems(singular=False))

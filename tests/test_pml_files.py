@@ -113,7 +113,8 @@ def test_the_command(save, tmp_path, capsys):
     assert float(precision.split()[2]) > 0.8
     assert "coverage" in coverage
 
-    assert main(["pml", file, "-o", str(out := tmp_path / "out.csv")]) == 0
+    out = tmp_path / "out.csv"
+    assert main(["pml", file, "-o", str(out)]) == 0
     rows = list(csv.DictReader(out.read_text().splitlines()))
     true = [truth[int(row["row"]) - 1, int(row["label"].split()[1]) - 1] for row in rows]
     assert len(rows) == candidates.sum()

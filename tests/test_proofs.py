@@ -10,7 +10,7 @@ from proxcert import check
 
 
 @settings(max_examples=150)
-@given(check.with_starts(steps=[1]), st.sampled_from([1, 20_000]))
+@given(check.with_starts(steps=[1]).map(lambda drawn: drawn[-1]), st.sampled_from([1, 20_000]))
 def test_what_is_proved_agrees_with_the_reference(instance, max_iter):
     problem, lam, start = instance
     proof, truth = (

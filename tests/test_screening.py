@@ -3,7 +3,7 @@ from functools import partial
 import numpy as np
 import printed_rules
 import pytest
-from helpers import moons
+from helpers import assert_reruns, moons
 from test_known_cases import CIGAR, EATER, problem_of
 
 import proxcert as pc
@@ -19,22 +19,22 @@ def assert_safe_and_useful(rule, norm, graphs, n_instances, least_share):
         n_instances=n_instances,
     )
     report.raise_if_failed()
-    assert report.n_undecided <= n_instances // 10
+    assert report.n_undecided <= report.n_passed // 10
     assert report.n_discarded > least_share * report.n_fused, report
 
 
 @pytest.mark.parametrize("graph", check.GRAPHS)
 def test_the_gap_rules_are_safe(norm, graph):
-    assert_safe_and_useful("gap", norm, [graph], 50, 0.02 if graph == "complete" else 0.05)
+    assert_safe_and_useful("gap", norm, [graph], 20, 0.02 if graph == "complete" else 0.05)
 
 
 @pytest.mark.parametrize("graph", TREES)
 def test_eater_is_safe(norm, graph):
-    assert_safe_and_useful("eater", norm, [graph], 50, 0.2)
+    assert_safe_and_useful("eater", norm, [graph], 20, 0.2)
 
 
 def test_screening_by_cigar_is_safe(norm):
-    assert_safe_and_useful("cigar", norm, check.GRAPHS, 60, 0.05)
+    assert_safe_and_useful("cigar", norm, check.GRAPHS, 20, 0.05)
 
 
 def test_eater_as_printed_fails_and_ours_does_not():
@@ -65,22 +65,12 @@ def test_the_solver_restores_wrong_proposals():
     assert solution.objective == pytest.approx(CIGAR["solutions"][1]["objective"], abs=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("candidate", "graphs", "steps"),
-    [
-        (printed_rules.eater, TREES, [1.01, 1.25, 2]),
-        (lambda p, lam, start: pc.fast.cigar_proposal(p, lam, start.lam), ["complete"], [1.01]),
-    ],
-    ids=["eater from an inexact start", "raw cigar"],
-)
-def test_the_check_finds_unsafe_rules(candidate, graphs, steps):
-    base = check.instances([2], graphs, sample_weights=False, max_points=6)
-    report = check.screening(candidate, instances=check.with_starts(base, steps=steps))
+@pytest.mark.parametrize("candidate", printed_rules.UNSAFE)
+def test_the_check_finds_the_printed_rules_unsafe_at_its_defaults(candidate):
+    report = check.screening(candidate)
     assert "is active" in report.counterexample.reason
-    rebuilt = {}
-    exec(report.counterexample.instance.snippet(), rebuilt)
-    again = [(rebuilt["problem"], rebuilt["lam"], rebuilt["start"])]
-    assert not check.screening(candidate, instances=again).passed
+    assert len(report.counterexample.problem.X) <= 6
+    assert_reruns(report, candidate=candidate)
 
 
 def test_eater_discards_at_least_what_the_corrected_formula_does(norm):

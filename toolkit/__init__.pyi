@@ -1,8 +1,10 @@
 from . import check as check
 from . import fast as fast
+from . import formulations as formulations
 from . import model as model
 from . import pml as pml
 from . import reference as reference
+from .clustering import ConvexBiclustering as ConvexBiclustering
 from .clustering import ConvexClustering as ConvexClustering
 from .model import Certificate as Certificate
 from .model import ClusteringProblem as ClusteringProblem
@@ -11,7 +13,11 @@ from .model import ConvergenceWarning as ConvergenceWarning
 from .model import DenoisingProblem as DenoisingProblem
 from .model import Graph as Graph
 from .model import Kernel as Kernel
+from .model import Norm as Norm
 from .model import Solution as Solution
+from .model import SumOfNorms as SumOfNorms
+from .model import SumOfNormsSolution as SumOfNormsSolution
+from .model import Term as Term
 from .model import certify as certify
 from .model import complete_graph as complete_graph
 from .model import knn_graph as knn_graph

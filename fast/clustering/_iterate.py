@@ -12,9 +12,6 @@ from proxcert.model._graph import edge_lengths
 from proxcert.model._partition import averaged, components
 from proxcert.model._solution import Certificate
 
-MAX_ITER = 200_000
-FAR = 4.0  # flows predict those at another λ only up to this factor
-
 
 class Start(NamedTuple):
     """Any centroids and any flows, feasible or not."""
@@ -68,11 +65,6 @@ def settled(network: Network, start: Start) -> Iterate:
     clusters = components(len(network.points), network.edges, fused)
     moved = averaged(network.positions(flows), network.masses, clusters)
     return judged(network, [moved, start.centroids], flows)
-
-
-def rescaled(flows: Floats, lam: float, new_lam: float) -> Floats:
-    """A start at ``new_lam`` from flows at ``lam``: nearby, saturated edges stay saturated."""
-    return flows * (new_lam / lam) if 0 < new_lam <= FAR * lam else flows
 
 
 def converge(

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from proxcert.fast._grids import MAX_ITER, rescaled
 from proxcert.fast._progress import progress_bar
 from proxcert.fast.clustering._forests import rooted, route
-from proxcert.fast.clustering._iterate import MAX_ITER, Start, rescaled
+from proxcert.fast.clustering._iterate import Start
 from proxcert.fast.clustering._layout import Layout
 from proxcert.fast.clustering._multilevel import multilevel
 from proxcert.model._arrays import Floats

@@ -1,17 +1,13 @@
 """Linear solves with ``M + Cᵀ diag(k) C``: by a sparse factor, or iteratively if it fills in."""
 
 import math
-from collections.abc import Callable
 
-import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, cg
 
+from proxcert.fast._iterative import Inverse, conjugate_gradients
 from proxcert.fast.clustering._elimination import factor, pattern, substitute
 from proxcert.fast.clustering._network import Network, unroll
 from proxcert.model._arrays import Floats
-
-Inverse = Callable[[Floats], Floats]
 
 _WORK_PER_ENTRY = 3_000  # of the flows; a factor that costs more loses to conjugate gradients
 MOST_WORK = 2e9
@@ -46,15 +42,4 @@ class Laplacian:
         half = sparse.csr_array((conductance, (i, j)), shape=(n, n))
         adjacency = half + half.T
         diagonal = (masses + adjacency.sum(axis=1))[:, None]
-
-        def solve(right: Floats) -> Floats:
-            def operator(apply: Inverse) -> LinearOperator:
-                shape = (right.size, right.size)
-                return LinearOperator(shape, lambda x: apply(x.reshape(right.shape)), dtype=float)
-
-            matrix = operator(lambda x: diagonal * x - adjacency @ x)
-            jacobi = operator(lambda x: x / diagonal)
-            solution = cg(matrix, right.ravel(), rtol=rtol, maxiter=1000, M=jacobi)[0]
-            return np.asarray(solution, np.float64).reshape(right.shape)
-
-        return solve
+        return conjugate_gradients(lambda x: diagonal * x - adjacency @ x, diagonal, rtol)

@@ -5,23 +5,20 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from proxcert.fast._grids import FAR, MAX_ITER, MOST_STEPS, STEP, PathSummary, rescaled
 from proxcert.fast._progress import progress_bar
-from proxcert.fast.clustering._iterate import FAR, MAX_ITER, Start, rescaled
+from proxcert.fast.clustering._iterate import Start
 from proxcert.fast.clustering._lambda_max import Bounds
 from proxcert.fast.clustering._layout import Layout
 from proxcert.fast.clustering._multilevel import multilevel
 from proxcert.fast.clustering._solution import FastSolution, solution_of
 from proxcert.fast.clustering._solver import Solver
-from proxcert.model._arrays import Floats, Indices, Mask, frozen
-from proxcert.model._checks import as_count, as_finite, as_nonnegative
+from proxcert.model._arrays import Floats, Indices, frozen
+from proxcert.model._checks import as_count
 from proxcert.model._partition import first_members
 from proxcert.model._solution import Immutable, warn_if_unconverged
-from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
-
-_STEP = 1.15  # the default grid's ratio, unless that would take more than
-_MOST_STEPS = 400
+from proxcert.model.clustering._problem import ClusteringProblem
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +44,7 @@ class _Level(Immutable):
 
 
 @dataclass(frozen=True, eq=False)
-class ClusteringPath:
+class ClusteringPath(PathSummary[_Level]):
     """Certified solutions along a grid of λ. Index ``i`` refers to ``lambdas[i]``.
 
     Attributes
@@ -61,38 +58,10 @@ class ClusteringPath:
     tol: float
     _levels: tuple[_Level, ...] = field(repr=False)
 
-    def __len__(self) -> int:
-        return len(self._levels)
-
-    @property
-    def lambdas(self) -> Floats:
-        """The values of λ, in the order given."""
-        return frozen(np.array([level.lam for level in self._levels]))
-
-    @property
-    def objectives(self) -> Floats:
-        """The primal objective at each λ."""
-        return frozen(np.array([level.objective for level in self._levels]))
-
-    @property
-    def gaps(self) -> Floats:
-        """The absolute duality gap of the full problem at each λ."""
-        return frozen(np.array([level.gap for level in self._levels]))
-
-    @property
-    def converged(self) -> Mask:
-        """Whether each gap met the tolerance."""
-        return frozen(np.array([level.converged for level in self._levels]))
-
     @property
     def n_clusters(self) -> Indices:
         """The number of clusters at each λ. It can rise with λ, as clusters may split."""
         return frozen(np.array([len(level.centers) for level in self._levels]))
-
-    @property
-    def n_iter(self) -> Indices:
-        """The iterations spent at each λ."""
-        return frozen(np.array([level.n_iter for level in self._levels]))
 
     @property
     def n_screened(self) -> Indices:
@@ -143,39 +112,17 @@ class ClusteringPath:
 
     def including(self, solution: FastSolution) -> Self:
         """A copy, sorted by λ, with ``solution`` added or in place of the one at its λ."""
-        levels = {level.lam: level for level in (*self._levels, _Level.of(solution))}
-        return replace(self, _levels=tuple(levels[lam] for lam in sorted(levels)))
+        return self._including(_Level.of(solution))
 
 
-def path(
-    problem: ClusteringProblem,
-    lambdas: ArrayLike | None = None,
-    tol: float = 1e-6,
-    *,
-    method: str = "auto",
-    screening: str | None = "auto",
-    max_iter: int = MAX_ITER,
-    progress: bool = True,
-) -> ClusteringPath:
-    """Solve convex clustering at many λ, each to a certified accuracy.
-
-    Parameters
-    ----------
-    problem : ClusteringProblem
-    lambdas : array_like of shape (n_lambdas,), optional
-        In any order, which the result keeps. By default, λ starts where no distinct points are
-        fused, and rises in geometric steps until each component is one cluster.
-    tol, method, screening, max_iter, progress
-        As in `solve`, for each λ.
-    """
-    solver = Solver(problem, tol, max_iter, method, screening)
-    layout, tol = solver.layout, solver.tol
-    grid = _default_grid(layout) if lambdas is None else _as_grid(lambdas)
+def path(solver: Solver, lambdas: Floats | None, progress: bool) -> ClusteringPath:
+    """See `fast.path`."""
+    layout, tol, problem = solver.layout, solver.tol, solver.layout.problem
+    grid = _default_grid(layout) if lambdas is None else lambdas
     problem.capacity(grid.max())  # refuses a λ that overflows
 
     levels: dict[float, _Level] = {}
     history = [(0.0, layout.cold_start())]
-    worst: ClusteringSolution | None = None
     fused: _Level | None = None
     with progress_bar(progress, "path", "λ", len(set(grid))) as bar:
         for lam in np.unique(grid).tolist():
@@ -189,17 +136,11 @@ def path(
             solution = solution_of(layout, lam, iterate, iterate.certificate.meets(tol))
             levels[lam] = _Level.of(solution)
             history = [history[-1], (lam, iterate.start)]
-            if not solution.converged:
-                worst = max(worst or solution, solution, key=lambda s: s.relative_gap)
-            elif solution.n_clusters == problem.graph.n_components:
+            if solution.converged and solution.n_clusters == problem.graph.n_components:
                 fused = replace(levels[lam], n_iter=0, n_screened=0, n_proposed=0, n_restored=0)
             bar.set_postfix_str(f"{solution.n_clusters} clusters", refresh=False)
             bar.update()
-    result = ClusteringPath(problem, tol, tuple(levels[lam] for lam in grid if lam in levels))
-    if worst:
-        count = np.count_nonzero(~result.converged)
-        warn_if_unconverged(worst, tol, f" at lam={worst.lam:g}, the worst of {count} such,")
-    return result
+    return ClusteringPath(problem, tol, tuple(levels[lam] for lam in grid if lam in levels))
 
 
 def _predict(history: list[tuple[float, Start]], lam: float) -> Start:
@@ -208,13 +149,6 @@ def _predict(history: list[tuple[float, Start]], lam: float) -> Start:
     if not 0 < lam <= FAR * last or lam - last > FAR * (last - before):
         return Start(centroids, rescaled(flows, last, lam))
     return Start(centroids, flows + (flows - old) * ((lam - last) / (last - before)))
-
-
-def _as_grid(lambdas: ArrayLike) -> Floats:
-    grid = as_finite(lambdas, "lambdas")
-    if grid.ndim != 1 or not grid.size:
-        raise ValueError(f"lambdas must be a non-empty 1-D array, not of shape {grid.shape}")
-    return as_nonnegative(grid, "lambdas", grid.shape)
 
 
 def _default_grid(layout: Layout) -> Floats:
@@ -228,7 +162,7 @@ def _default_grid(layout: Layout) -> Floats:
     if not meetings.size:
         return np.zeros(1)
     # A few near-duplicates should not stretch the grid, so the first step may be longer.
-    first, second = meetings.min() / _STEP**2, np.quantile(meetings, 0.01, method="lower") / _STEP
-    last = min(Bounds(layout).upper * _STEP, 1e300 / max(float(graph.weights.max()), 1))
-    n_steps = min(math.ceil((math.log(last) - math.log(second)) / math.log(_STEP)), _MOST_STEPS)
+    first, second = meetings.min() / STEP**2, np.quantile(meetings, 0.01, method="lower") / STEP
+    last = min(Bounds(layout).upper * STEP, 1e300 / max(float(graph.weights.max()), 1))
+    n_steps = min(math.ceil((math.log(last) - math.log(second)) / math.log(STEP)), MOST_STEPS)
     return np.array([first, *np.geomspace(second, last, n_steps + 1)])

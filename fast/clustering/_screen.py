@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from proxcert.fast.clustering._iterate import MAX_ITER, Start, judged, settled
+from proxcert.fast._grids import MAX_ITER
+from proxcert.fast.clustering._iterate import Start, judged, settled
 from proxcert.fast.clustering._layout import Layout
 from proxcert.fast.clustering._solver import RULES, Solver, require_applicable
 from proxcert.fast.clustering.screening._cigar import Cigar

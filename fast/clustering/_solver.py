@@ -12,7 +12,7 @@ from proxcert.fast.clustering.screening._cigar import Cigar
 from proxcert.fast.clustering.screening._eater import eater
 from proxcert.fast.clustering.screening._reduce import Rule, screened
 from proxcert.fast.clustering.screening._rules import gap_rules
-from proxcert.model._checks import as_count, as_tol, require_choice
+from proxcert.model._checks import require_choice
 from proxcert.model.clustering._problem import ClusteringProblem
 
 RULES: dict[str, Rule] = {"gap": gap_rules, "eater": eater}
@@ -31,7 +31,7 @@ class Solver:
         method: str = "auto",
         screening: str | None = None,
     ) -> None:
-        self.tol, self._max_iter = as_tol(tol), as_count(max_iter, "max_iter")
+        self.tol, self._max_iter = tol, max_iter
         require_choice(method, "method", ["auto", "multilevel", "admm"])
         require_choice(screening, "screening", ["auto", *RULES, "cigar", None])
         self.layout = Layout(problem)

@@ -10,12 +10,12 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from proxcert.model._arrays import Floats
-from proxcert.model._checks import as_lam, as_tol
+from proxcert.model._checks import as_tol
 from proxcert.model._partition import averaged, first_members
 from proxcert.model.clustering._gap import certify
 from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
-from proxcert.reference._cvxpy import Formulation, SolverError, as_solver, run, warn_if_inaccurate
-from proxcert.reference.clustering._formulations import cgcc_dual, cgcc_primal, least_congestion
+from proxcert.reference._cvxpy import Formulation, SolverError, as_solver, run
+from proxcert.reference.clustering._formulations import least_congestion
 from proxcert.reference.clustering._scaling import Scaling
 
 Statement = Callable[[ClusteringProblem, float], Formulation]
@@ -44,58 +44,6 @@ class ReferenceSolution(ClusteringSolution):
 
 
 def solve(
-    problem: ClusteringProblem,
-    lam: float,
-    solver: str = "CLARABEL",
-    *,
-    tol: float = 1e-7,
-    formulation: Statement = cgcc_primal,
-    **options: Any,
-) -> ReferenceSolution:
-    """Solve the primal with CVXPY. The flows are its multipliers.
-
-    Parameters
-    ----------
-    problem : ClusteringProblem
-    lam : float
-    solver : {"CLARABEL", "ECOS", "SCS"}
-    tol : float
-        The solver runs as far as it can. If the recomputed gap is above ``tol · objective``, the
-        result has ``converged=False`` and a warning is issued, whatever the solver reported.
-    formulation : callable
-        `cgcc_primal`, `tcc_primal`, `tcc_difference_primal`, or your own.
-    **options
-        Passed to the solver.
-
-    Raises
-    ------
-    SolverError
-        If the solver gives no point at all.
-    """
-    solution = _solve(formulation, problem, as_lam(lam), as_solver(solver), as_tol(tol), options)
-    warn_if_inaccurate(solution, solver, tol)
-    return solution
-
-
-def solve_dual(
-    problem: ClusteringProblem,
-    lam: float,
-    solver: str = "CLARABEL",
-    *,
-    tol: float = 1e-7,
-    formulation: Statement = cgcc_dual,
-    **options: Any,
-) -> ReferenceSolution:
-    """Solve the dual, `cgcc_dual` or `tcc_dual`. The centroids are its multipliers.
-
-    The parameters are those of `solve`.
-    """
-    solution = _solve(formulation, problem, as_lam(lam), as_solver(solver), as_tol(tol), options)
-    warn_if_inaccurate(solution, solver, tol)
-    return solution
-
-
-def _solve(
     state: Statement,
     problem: ClusteringProblem,
     lam: float,
@@ -103,6 +51,7 @@ def _solve(
     tol: float,
     options: dict[str, Any],
 ) -> ReferenceSolution:
+    """See `reference.solve`."""
     no_flows = np.zeros((problem.graph.n_edges, problem.X.shape[1]))
     unfused = certify(problem, lam, problem.X, no_flows).objective
     if unfused == 0:  # P ≥ 0, so A = X is optimal

@@ -35,6 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", type=Path, metavar="OUT.csv", help="write the table with a cluster column"
     )
     parser.add_argument(
+        "--allow-missing",
+        action="store_true",
+        help="treat empty, NA, N/A, NaN, null and ? cells as missing values, not as errors",
+    )
+    parser.add_argument(
         "--header",
         action=argparse.BooleanOptionalAction,
         help="whether the first row names the columns (default: detected)",
@@ -54,7 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
     for note in table.notes:
         print(note)
     print("Columns used:", ", ".join(table.names[k] for k in table.features))
-    model = ConvexClustering(arguments.clusters).fit(table.X)
+    model = ConvexClustering(arguments.clusters, allow_missing=arguments.allow_missing).fit(table.X)
     _report(model)
     if output:
         write_table(output, table, "cluster", model.labels_)
@@ -65,7 +70,13 @@ def _read(arguments: argparse.Namespace) -> Table:
     if arguments.example:
         return _example(arguments.example, arguments.ignore)
     try:
-        return read_table(arguments.file, arguments.ignore, arguments.header, arguments.decimal)
+        return read_table(
+            arguments.file,
+            arguments.ignore,
+            arguments.header,
+            arguments.decimal,
+            arguments.allow_missing,
+        )
     except ValueError as error:
         raise ValueError(f"{arguments.file}: {error}") from None
 

@@ -11,6 +11,8 @@ from proxcert._table._cells import Cells, read_cells
 from proxcert._table._numbers import doubtful_mark, is_number, is_numeric, plain
 from proxcert.model._arrays import Floats
 
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?"}
+
 
 @dataclass(frozen=True)
 class Table:
@@ -35,7 +37,11 @@ class Table:
 
 
 def read_table(
-    path: Path, ignore: Sequence[str] = (), header: bool | None = None, decimal: str | None = None
+    path: Path,
+    ignore: Sequence[str] = (),
+    header: bool | None = None,
+    decimal: str | None = None,
+    allow_missing: bool = False,
 ) -> Table:
     """Read a delimited file. ``header`` and ``decimal`` are needed only where it is ambiguous."""
     cells = read_cells(path)
@@ -60,14 +66,20 @@ def read_table(
     other_mark = "," if mark == "." else "."
     for k in features:
         for line, cell in zip(lines, columns[k], strict=True):
-            if not is_number(cell) or other_mark in cell:
-                fault = f"{cell!r} is not a plain, finite number" if cell else "the cell is empty"
-                raise ValueError(
-                    f"line {line}, column {names[k]!r}: {fault}; "
-                    f"correct it, or pass --ignore {names[k]!r}"
-                )
+            missing = cell.casefold() in _MISSING
+            if (missing and allow_missing) or (is_number(cell) and other_mark not in cell):
+                continue
+            fault = f"{cell!r} is not a plain, finite number" if cell else "the cell is empty"
+            raise ValueError(
+                f"line {line}, column {names[k]!r}: {fault}; correct it, or pass "
+                + ("--allow-missing" if missing else f"--ignore {names[k]!r}")
+            )
         columns[k] = [plain(cell) for cell in columns[k]]
-    X = np.array([columns[k] for k in features], float).T
+    X = np.array([[c if is_number(c) else "nan" for c in columns[k]] for k in features], float).T
+    if (blank := np.flatnonzero(np.isnan(X).all(axis=1))).size:
+        raise ValueError(f"line {lines[blank[0]]} has no number at all")
+    if n_missing := np.isnan(X).sum():
+        notes.append(f"Found {n_missing} missing values.")
     if _ends_in_total(X, rows[-1]):
         notes.append(f"Skipped line {lines[-1]}, the total of the lines above.")
         X, columns = X[:-1], [column[:-1] for column in columns]

@@ -13,6 +13,8 @@ from proxcert.model._arrays import Floats, Indices
 
 GRAPHS = ("chain", "star", "tree", "complete", "knn", "disconnected")
 
+ABOUT = "all norms, on trees, cyclic and disconnected graphs, with ties, masses and uneven scales"
+
 _SHARES_OF_LAMBDA_MAX = (0.5, 0.25, 0.1, 0.75, 0.03, 0.4, 0.9, 0.15, 0.6, 0.005, 1.0, 1.5, 0.0)
 
 
@@ -24,12 +26,11 @@ class Instance(NamedTuple):
     start: ClusteringSolution | None = None
 
     def snippet(self) -> str:
-        """Python code that rebuilds ``problem``, ``lam`` and any ``start``."""
+        """Python code that rebuilds it as ``instance``."""
         problem, graph = self.problem, self.problem.graph
         masses = problem.sample_weight.tolist() if (problem.sample_weight != 1).any() else None
         norm = 'float("inf")' if problem.norm == math.inf else f"{problem.norm:g}"
         return (
-            "import proxcert as pc\n"
             f"X = {problem.X.tolist()}\n"
             f"graph = pc.Graph({graph.n_nodes}, {graph.edges.tolist()}, {graph.weights.tolist()})\n"
             f"problem = pc.ClusteringProblem(X, graph, norm={norm}, sample_weight={masses})\n"
@@ -38,10 +39,11 @@ class Instance(NamedTuple):
 
     def _start_snippet(self) -> str:
         if (start := self.start) is None:
-            return ""
+            return "\ninstance = problem, lam"
         return (
             f"\ncentroids = {start.centroids.tolist()}\nflows = {start.flows.tolist()}\n"
-            f"start = pc.check.solution(problem, {start.lam!r}, centroids, flows)"
+            f"start = pc.check.solution(problem, {start.lam!r}, centroids, flows)\n"
+            "instance = problem, lam, start"
         )
 
 
@@ -94,6 +96,11 @@ def instances(
     return instance()
 
 
+def small_first() -> list[tuple[st.SearchStrategy[Instance], float]]:
+    """Most errors show on a few points, where the counterexample is easiest to read."""
+    return [(instances(max_points=6), 0.7), (instances(), 0.3)]
+
+
 def _edges(kind: str, X: Floats, rng: np.random.Generator) -> Indices:
     later = np.arange(1, len(X))
     pairs = np.column_stack(np.triu_indices(len(X), 1))
@@ -107,7 +114,9 @@ def _edges(kind: str, X: Floats, rng: np.random.Generator) -> Indices:
         case "knn":
             return knn_graph(X, 3).edges
         case "disconnected":
-            same_side = pairs[:, 0] % 2 == pairs[:, 1] % 2
-            return pairs.compress(same_side & (rng.random(len(pairs)) < 0.7), axis=0)
+            same_side, step = pairs[:, 0] % 2 == pairs[:, 1] % 2, pairs[:, 1] - pairs[:, 0]
+            return pairs.compress(
+                same_side & ((step == 2) | (rng.random(len(pairs)) < 0.6)), axis=0
+            )
         case _:
             return pairs

@@ -1,19 +1,40 @@
 """The outcome of a check."""
 
+import html
 from dataclasses import dataclass
+from typing import Any, Protocol
 
-from proxcert.check._instances import Instance
+
+class Case(Protocol):
+    """An instance of any check."""
+
+    def snippet(self) -> str:
+        """Python code that rebuilds it as ``instance``."""
 
 
 @dataclass(frozen=True, repr=False)
 class Counterexample:
-    """An instance on which the candidate is wrong, and how."""
+    """An instance on which the candidate is wrong. Its fields, such as ``problem``, show through.
 
-    instance: Instance
+    Attributes
+    ----------
+    instance
+    reason : str
+    snippet : str
+        Code that fails the same check again, once your functions have the names that it uses.
+    """
+
+    instance: Any
     reason: str
+    snippet: str
+
+    def __getattr__(self, name: str) -> Any:
+        if name in getattr(vars(self).get("instance"), "_fields", ()):
+            return getattr(self.instance, name)
+        raise AttributeError(name)
 
     def __repr__(self) -> str:
-        return f"{self.reason}\n\n{self.instance.snippet()}"
+        return f"{self.reason}\n\n{self.snippet}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,13 +43,13 @@ class Report:
 
     Attributes
     ----------
-    subject : str
+    subject, tried : str
     n_passed : int
         Instances on which the candidate was right.
     n_undecided : int
         Instances on which the reference was too inaccurate to say.
     worst_error : float
-        The largest error among the instances that passed, in the check's own measure.
+        The largest relative error on any decided instance, in the check's own measure.
     counterexample : Counterexample or None
         The smallest failure found.
     n_fused, n_discarded : int
@@ -36,6 +57,7 @@ class Report:
     """
 
     subject: str
+    tried: str
     n_passed: int
     n_undecided: int
     worst_error: float
@@ -57,14 +79,26 @@ class Report:
     def __bool__(self) -> bool:
         return self.passed
 
-    def __repr__(self) -> str:
+    def _lines(self) -> list[str]:
         verdict = "FAILED" if self.counterexample else "passed" if self.passed else "UNDECIDED"
-        summary = (
-            f"{self.subject} {verdict}: right on {self.n_passed} instances, "
-            f"{self.n_undecided} undecided"
-        )
-        if self.worst_error:
-            summary += f"; worst error among those {self.worst_error:.1e}"
+        lines = [
+            f"{self.subject} {verdict}",
+            f"Tried {self.tried}.",
+            f"Right on {self.n_passed}, undecided on {self.n_undecided}; "
+            f"worst relative error {self.worst_error:.1e}.",
+        ]
         if self.n_fused:
-            summary += f"; discarded {self.n_discarded} of {self.n_fused} fused edges"
-        return f"{summary}\n{self.counterexample}" if self.counterexample else summary
+            lines.append(f"Discarded {self.n_discarded} of {self.n_fused} fused edges.")
+        return lines + ([self.counterexample.reason] if self.counterexample else [])
+
+    def __repr__(self) -> str:
+        code = ["", self.counterexample.snippet] if self.counterexample else []
+        return "\n".join(self._lines() + code)
+
+    def _repr_html_(self) -> str:
+        title, *lines = map(html.escape, self._lines())
+        code = (
+            f"<pre>{html.escape(self.counterexample.snippet)}</pre>" if self.counterexample else ""
+        )
+        color = "#1a7f37" if self.passed else "#cf222e"
+        return f'<p><b style="color:{color}">{title}</b><br>{"<br>".join(lines)}</p>{code}'

@@ -7,10 +7,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxcert.check._instances import Instance
+from proxcert.check._instances import ABOUT, Instance, small_first
 from proxcert.check._report import Report
-from proxcert.check._search import Instances, UndecidedError, WrongError, call, ground_truth, search
+from proxcert.check._search import Check, Instances, UndecidedError, WrongError, call
 from proxcert.check._starts import with_starts
+from proxcert.check._truth import ground_truth
 from proxcert.model import ClusteringProblem, ClusteringSolution
 from proxcert.model._graph import edge_lengths
 from proxcert.reference._cvxpy import as_solver
@@ -35,7 +36,9 @@ def screening(
     candidate : callable
     instances : strategy or iterable of (problem, lam, start), optional
         By default `with_starts()`. A failure drawn from a strategy is shrunk.
-    n_instances, seed, reference_solver
+    n_instances : int
+        How many problems to draw; `with_starts` gives each several starts.
+    seed, reference_solver
         As in `solver`.
     """
     reference_solver = as_solver(reference_solver)
@@ -60,7 +63,8 @@ def screening(
         if (wrong := np.flatnonzero(discarded & (lengths > leeway))).size:
             raise WrongError(
                 f"Edge {wrong[0]} was discarded, but is active: "
-                f"its centroids are {lengths[wrong[0]]:.3g} apart."
+                f"its centroids are {lengths[wrong[0]]:.3g} apart.",
+                lengths[wrong[0]] / np.abs(problem.centered).max(),
             )
         if lengths[discarded].any():
             raise UndecidedError
@@ -68,6 +72,8 @@ def screening(
         n_discarded += int(np.sum(present & discarded))
         return 0.0
 
-    chosen = with_starts() if instances is None else instances
-    report = search("check.screening", judge, chosen, n_instances, seed)
+    defaults = [(with_starts(base), share) for base, share in small_first()]
+    about = f"{ABOUT}, from exact and inexact starts, at and beside breakpoints"
+    check = Check("screening(candidate", judge, Instance, defaults, about)
+    report = check.run(instances, n_instances, seed)
     return replace(report, n_fused=n_fused, n_discarded=n_discarded)

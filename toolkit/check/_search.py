@@ -1,87 +1,166 @@
 """Try instances until one fails, then shrink it."""
 
 import copy
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from random import Random
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import hypothesis
+import numpy as np
 from hypothesis.errors import NoSuchExample
 from hypothesis.strategies import SearchStrategy
+from numpy.typing import ArrayLike, NDArray
 
-from proxcert import reference
-from proxcert.check._instances import Instance
-from proxcert.check._report import Counterexample, Report
-from proxcert.model import ClusteringProblem, ConvergenceWarning
-from proxcert.model._checks import as_count
+from proxcert.check._report import Case, Counterexample, Report
+from proxcert.model._arrays import Floats
+from proxcert.model._checks import as_count, as_shaped
 
-Instances = SearchStrategy[Instance] | Iterable[Instance]
+Instances = SearchStrategy[Any] | Iterable[Any]
+_Case = TypeVar("_Case", bound=Case)
+
+_MOST_SHRINKS = 100  # instances tried after the first failure
 
 
 class WrongError(Exception):
-    """The candidate is wrong on this instance; the message says how."""
+    """The candidate is wrong on this instance; the message says how, and ``size`` how badly."""
+
+    def __init__(self, reason: str, size: float = 0.0) -> None:
+        super().__init__(reason)
+        self.size = size
 
 
 class UndecidedError(Exception):
     """The reference is too inaccurate to judge this instance."""
 
 
-def search(
-    subject: str,
-    judge: Callable[[Instance], float],
-    instances: Instances,
-    n_instances: int,
-    seed: int,
-) -> Report:
-    """Apply ``judge``, which returns the error of a pass, or raises one of the two errors above."""
-    errors: list[float] = []
-    reasons: list[str] = []
-    n_undecided = 0
+class _Stop(BaseException):
+    """Ends a search from inside Hypothesis, which would shrink any ordinary exception."""
 
-    def fails(instance: Instance) -> bool:
-        nonlocal n_undecided
+
+@dataclass(frozen=True)
+class Check(Generic[_Case]):
+    """One kind of check on one candidate.
+
+    Attributes
+    ----------
+    call : str
+        The check's name and first arguments, as they stand in a snippet.
+    judge : callable
+        Returns the error of a pass, or raises `WrongError` or `UndecidedError`.
+    case : callable
+        Makes an instance from a user's tuple.
+    defaults : sequence of (strategy, float)
+        Tried in turn, each with its share of the instances.
+    about : str
+        What the defaults hold.
+    """
+
+    call: str
+    judge: Callable[[_Case], float]
+    case: Callable[..., _Case]
+    defaults: Sequence[tuple[SearchStrategy[Any], float]]
+    about: str
+
+    def run(self, instances: Instances | None, n_instances: int, seed: int) -> Report:
+        """Search the user's ``instances``, or else the defaults."""
+        tally, n_instances = _Tally(self.judge), as_count(n_instances, "n_instances")
+        if instances is None or isinstance(instances, SearchStrategy):
+            for strategy, share in self.defaults if instances is None else [(instances, 1.0)]:
+                if not tally.failures:
+                    _explore(strategy, tally, max(round(share * n_instances), 1), seed)
+        else:
+            any(tally.fails(self.case(*given)) for given in instances)
+        if tally.misuse:
+            raise tally.misuse
+
+        counterexample = None
+        if tally.failures:
+            instance, reason = min(tally.failures, key=lambda failure: len(failure[0].snippet()))
+            rerun = f"report = pc.check.{self.call}, instances=[instance])"
+            code = f"import proxcert as pc\n{instance.snippet()}\n{rerun}"
+            counterexample = Counterexample(instance, reason, code)
+        subject = f"check.{self.call.partition('(')[0]}"
+        tried = self.about if instances is None else "the given instances"
+        return Report(
+            subject, tried, tally.n_passed, tally.n_undecided, tally.worst, counterexample
+        )
+
+
+class _Tally:
+    def __init__(self, judge: Callable[[Any], float]) -> None:
+        self._judge = judge
+        self.failures: list[tuple[Case, str]] = []
+        self.misuse: Exception | None = None
+        self.n_passed = self.n_undecided = 0
+        self.worst = 0.0
+
+    def fails(self, instance: Case) -> bool:
         try:
-            errors.append(judge(instance))
+            self.worst = max(self.worst, self._judge(instance))
+            self.n_passed += 1
         except UndecidedError:
-            n_undecided += 1
+            self.n_undecided += 1
         except WrongError as wrong:
-            reasons.append(str(wrong))
+            self.failures.append((instance, str(wrong)))
+            self.worst = max(self.worst, wrong.size)
             return True
         return False
 
-    failure = None
-    if isinstance(instances, SearchStrategy):
-        settings = hypothesis.settings(
-            max_examples=as_count(n_instances, "n_instances"),
-            database=None,
-            deadline=None,
-            derandomize=False,
-            suppress_health_check=list(hypothesis.HealthCheck),
-        )
-        with suppress(NoSuchExample):
-            failure = hypothesis.find(instances, fails, settings=settings, random=Random(seed))
-    else:
-        failure = next(filter(fails, (Instance(*given) for given in instances)), None)
-    counterexample = Counterexample(failure, reasons[-1]) if failure else None
-    return Report(subject, len(errors), n_undecided, max(errors, default=0.0), counterexample)
+
+def _explore(strategy: SearchStrategy[Any], tally: _Tally, count: int, seed: int) -> None:
+    shrinks = 0
+
+    def fails(drawn: Any) -> bool:
+        nonlocal shrinks
+        shrinks += bool(tally.failures)
+        if shrinks > _MOST_SHRINKS:
+            raise _Stop
+        try:
+            return any(map(tally.fails, drawn if isinstance(drawn, list) else [drawn]))
+        except Exception as error:  # such as a model that is not DCP
+            tally.misuse = error
+            raise _Stop from None
+
+    settings = hypothesis.settings(
+        max_examples=count,
+        database=None,
+        deadline=None,
+        derandomize=False,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    # A candidate that is random may not fail twice; its first failure stands.
+    with suppress(NoSuchExample, _Stop, hypothesis.errors.Flaky):
+        hypothesis.find(strategy, fails, settings=settings, random=Random(seed))
 
 
 def call(candidate: Callable[..., Any], *arguments: Any) -> Any:
-    """Run the user's code on copies, so that it can spoil nothing."""
+    """Run the user's code on copies, which it must leave as they were."""
+    copies = copy.deepcopy(arguments)
+    watched = [(array, array.copy()) for array in _arrays(copies)]
     try:
-        return candidate(*copy.deepcopy(arguments))
+        answer = candidate(*copies)
     except Exception as error:
+        if "read-only" in str(error):
+            raise WrongError(f"The candidate tried to modify its input: {error!r}.") from error
         raise WrongError(f"The candidate raised {error!r}.") from error
+    if not all(np.array_equal(array, before) for array, before in watched):
+        raise WrongError("The candidate modified its input.")
+    return answer
 
 
-def ground_truth(
-    problem: ClusteringProblem, lam: float, solver: str
-) -> reference.ReferenceSolution:
-    """The reference's solution, if its gap bears it out."""
-    with warnings.catch_warnings(action="error", category=ConvergenceWarning):
-        try:
-            return reference.solve(problem, lam, solver)
-        except (ConvergenceWarning, reference.SolverError) as error:
-            raise UndecidedError from error
+def as_answer(values: ArrayLike, name: str, shape: tuple[int, ...]) -> Floats:
+    """The candidate's array, if it is finite and of the right shape."""
+    try:
+        return as_shaped(values, name, shape)
+    except (TypeError, ValueError) as error:
+        raise WrongError(f"The answer is malformed: {error}.") from error
+
+
+def _arrays(values: Iterable[Any]) -> Iterator[NDArray[Any]]:
+    for value in values:
+        if isinstance(value, np.ndarray):
+            yield value
+        elif hasattr(value, "__dataclass_fields__"):
+            yield from _arrays(vars(value).values())

@@ -6,13 +6,13 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxcert.check import _instances
-from proxcert.check._instances import Instance
+from proxcert.check._instances import ABOUT, Instance, small_first
 from proxcert.check._report import Report
-from proxcert.check._search import Instances, UndecidedError, WrongError, call, ground_truth, search
+from proxcert.check._search import Check, Instances, UndecidedError, WrongError, as_answer, call
+from proxcert.check._truth import ground_truth
 from proxcert.model import ClusteringProblem, ClusteringSolution, certify
 from proxcert.model._arrays import Floats
-from proxcert.model._checks import as_shaped, as_tol
+from proxcert.model._checks import as_tol
 from proxcert.model._graph import edge_lengths
 from proxcert.reference._cvxpy import as_solver
 
@@ -25,7 +25,7 @@ def solver(
     *,
     tol: float = 1e-6,
     instances: Instances | None = None,
-    n_instances: int = 100,
+    n_instances: int = 200,
     seed: int = 0,
     reference_solver: str = "CLARABEL",
 ) -> Report:
@@ -56,7 +56,9 @@ def solver(
     def judge(instance: Instance) -> float:
         answer = call(candidate, instance.problem, instance.lam)
         whole = isinstance(answer, ClusteringSolution)
-        centroids = _array(answer.centroids if whole else answer, "centroids", instance.problem.X)
+        centroids = as_answer(
+            answer.centroids if whole else answer, "centroids", instance.problem.X.shape
+        )
         if whole:
             _check_certificate(instance, answer, tol)
         truth = ground_truth(instance.problem, instance.lam, reference_solver)
@@ -65,15 +67,8 @@ def solver(
             _check_agreement(instance, answer, truth, reference_solver)
         return error
 
-    chosen = _instances.instances() if instances is None else instances
-    return search("check.solver", judge, chosen, n_instances, seed)
-
-
-def _array(values: ArrayLike, name: str, like: Floats) -> Floats:
-    try:
-        return as_shaped(values, name, like.shape)
-    except (TypeError, ValueError) as error:
-        raise WrongError(f"The answer is malformed: {error}.") from error
+    check = Check("solver(candidate", judge, Instance, small_first(), ABOUT)
+    return check.run(instances, n_instances, seed)
 
 
 def _check_objective(
@@ -89,13 +84,14 @@ def _check_objective(
     if judged.reducible_gap - truth.gap <= tol * scale:
         raise UndecidedError
     raise WrongError(
-        f"The objective is {judged.objective:.10g}, but the optimum is {truth.objective:.10g}."
+        f"The objective is {judged.objective:.10g}, but the optimum is {truth.objective:.10g}.",
+        (judged.objective - truth.objective) / scale,
     )
 
 
 def _check_certificate(instance: Instance, answer: ClusteringSolution, tol: float) -> None:
     problem, capacity = instance.problem, instance.problem.capacity(instance.lam)
-    flows = _array(answer.flows, "flows", np.empty((len(capacity), problem.X.shape[1])))
+    flows = as_answer(answer.flows, "flows", (len(capacity), problem.X.shape[1]))
     over = np.linalg.norm(flows, problem.dual_norm, axis=1) > capacity * (1 + 1e-12)
     if over.any():
         raise WrongError(f"The flow on edge {over.argmax()} is past its capacity.")

@@ -14,9 +14,9 @@ from proxcert.model import ClusteringProblem, ClusteringSolution, ConvergenceWar
 from proxcert.model._checks import as_shaped
 from proxcert.model._partition import averaged
 
-_STEPS = (1.25, 1.01, 1.0, 2.0, 1.1, 5.0, 0.99, 0.7)  # the start's λ over the instance's
+_STEPS = (1.25, 1.01, 1.0, 1.8, 4.0, 0.8)  # the start's λ over the instance's
 _TOLERANCES = (1e-12, 1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9)
-_OFFSETS = (None, None, -1e-2, -1e-3, -1e-4, -1e-6, 0.0, 1e-6, 1e-3)  # of λ from a breakpoint
+_OFFSETS = (None, -1e-3, -1e-2, -1e-3, -1e-4, -1e-4, -1e-6, 0.0, 1e-6)  # of λ from a breakpoint
 
 
 def solution(
@@ -37,8 +37,10 @@ def with_starts(
     *,
     steps: Sequence[float] = _STEPS,
     tolerances: Sequence[float] = _TOLERANCES,
-) -> st.SearchStrategy[Instance]:
-    """Give each instance of ``base`` a start, and move most of them to a breakpoint or beside one.
+) -> st.SearchStrategy[list[Instance]]:
+    """Give each instance of ``base`` several starts, and move most to a breakpoint or beside one.
+
+    Each step gives two starts: one at the least of the ``tolerances``, and one at any.
 
     Parameters
     ----------
@@ -51,15 +53,16 @@ def with_starts(
     """
 
     @st.composite
-    def instance(draw: st.DrawFn) -> Instance:
+    def instance(draw: st.DrawFn) -> list[Instance]:
         problem, lam, _ = draw(instances() if base is None else base)
+        rng = np.random.default_rng(draw(st.integers(0, 2**32)))
         if (offset := draw(st.sampled_from(_OFFSETS))) is not None:
             lam = breakpoint_above(problem, lam) * (1 + offset)
-        exact = _exact(problem, lam * draw(st.sampled_from(steps)))
-        rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-        return Instance(
-            problem, lam, spoiled(problem, exact, draw(st.sampled_from(tolerances)), rng)
-        )
+        return [
+            Instance(problem, lam, spoiled(problem, exact, tol, rng))
+            for exact in (_exact(problem, lam * step) for step in steps)
+            for tol in sorted({min(tolerances), rng.choice(tolerances)})
+        ]
 
     return instance()
 
@@ -81,6 +84,8 @@ def spoiled(
     problem: ClusteringProblem, exact: ClusteringSolution, tol: float, rng: np.random.Generator
 ) -> ClusteringSolution:
     """``exact``, with as much noise as keeps its relative gap within ``tol``."""
+    if tol <= 1e-12:
+        return exact
     sizes = np.linalg.norm(exact.flows, axis=1, keepdims=True)
     flow_noise = sizes * (
         rng.normal(size=exact.flows.shape) - rng.integers(2) * np.sign(exact.flows)

@@ -1,6 +1,6 @@
 """Convex clustering as a scikit-learn estimator."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,11 +11,11 @@ from proxcert import fast
 from proxcert.clustering._cutter import Cutter
 from proxcert.clustering._hierarchy import linkage, nested
 from proxcert.clustering._strays import strays
+from proxcert.formulations import clustering_with_missing, imputed
 from proxcert.model import ClusteringProblem, Graph, knn_graph
 from proxcert.model._arrays import Floats, Indices
-from proxcert.model._checks import as_count, as_points
-from proxcert.model._neighbors import nearest
-from proxcert.model._partition import first_members, means
+from proxcert.model._checks import as_count, as_points_with_gaps
+from proxcert.model._partition import means
 
 
 class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -34,6 +34,8 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     norm : {1, 2, np.inf}
     tol : float
         The relative duality gap along the path. Levels that are cut get a thousandth of it.
+    allow_missing : bool
+        Treat NaN as a missing value, by `formulations.clustering_with_missing`, not as an error.
     progress : bool
         Show progress on standard error once a run has taken three seconds.
 
@@ -46,7 +48,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         The mean of each cluster's rows, far outliers left out.
     attached_ : ndarray of shape (n,)
         True where a point was not in a chosen cluster, and joined the nearest afterwards.
-    path_ : ClusteringPath
+    path_ : ClusteringPath, or SumOfNormsPath if values are missing
         Over all rows. Far outliers have no edges in its graph.
     levels_ : ndarray of shape (n_clusters_,)
         The index in ``path_`` at which each cluster was cut.
@@ -65,43 +67,47 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         n_neighbors: int = 5,
         norm: float = 2,
         tol: float = 1e-6,
+        allow_missing: bool = False,
         progress: bool = True,
     ) -> None:
         self.n_clusters = n_clusters
         self.n_neighbors = n_neighbors
         self.norm = norm
         self.tol = tol
+        self.allow_missing = allow_missing
         self.progress = progress
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Cluster the rows of ``X``, of shape (n, p)."""
-        points = as_points(validate_data(self, X, dtype=np.float64))
+        finite = "allow-nan" if self.allow_missing else True
+        table = as_points_with_gaps(
+            validate_data(self, X, dtype=np.float64, ensure_all_finite=finite)
+        )
         k = None if self.n_clusters is None else as_count(self.n_clusters, "n_clusters")
+        points, complete = imputed(table), not np.isnan(table).any()
         rows = _rows_to_cluster(points, k or 1)
         near = knn_graph(points[rows], self.n_neighbors)
         graph = Graph(len(points), rows[near.edges], near.weights)
-        problem = ClusteringProblem(points, graph, self.norm)
-        path = fast.path(problem, tol=self.tol, progress=self.progress)
+        problem: Any = (ClusteringProblem if complete else clustering_with_missing)(
+            table, graph, self.norm
+        )
 
-        cutter = Cutter(path, rows, self.progress)
-        picks = cutter.with_count(k) if k else cutter.without_count()
-        labels = np.full(len(points), -1)
-        for label, pick in enumerate(picks):
-            labels[rows[pick.members]] = label
-        self.attached_ = loose = labels < 0
-        labels[loose] = labels[~loose][nearest(points[~loose], points[loose], 1)[1][:, 0]]
-        order = np.argsort(first_members(labels))
-
-        self.labels_ = np.argsort(order)[labels]
-        self.n_clusters_ = len(picks)
+        cutter = Cutter(
+            fast.path(problem, tol=self.tol, progress=self.progress), rows, self.progress
+        )
+        self.labels_, self.attached_, lambdas, self.proved_ = cutter.cut(k, points)
+        self.n_clusters_ = len(lambdas)
         self.cluster_centers_ = means(points[rows], np.ones(len(rows)), self.labels_[rows])
         self.path_ = path = cutter.path
-        self.levels_ = np.array([pick.level for pick in picks])[order]
-        self.lam_ = float(path.lambdas[self.levels_.max()])
-        self.gap_ = float(path.gaps[self.levels_.max()])
-        self.proved_ = cutter.proved(picks)
+        self.levels_ = np.searchsorted(path.lambdas, lambdas)
+        self.lam_, self.gap_ = float(lambdas.max()), float(path.gaps[self.levels_.max()])
         self.linkage_ = linkage(nested([path.labels(i) for i in range(len(path))]), path.lambdas)
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.allow_missing
+        return tags
 
 
 def _rows_to_cluster(points: Floats, k: int) -> Indices:

@@ -73,6 +73,17 @@ def as_points(X: ArrayLike) -> Floats:
     return points
 
 
+def as_points_with_gaps(X: ArrayLike) -> Floats:
+    """A table in which NaN marks missing entries, but no whole row or column."""
+    table = np.array(dense(X), np.float64)
+    gaps = np.isnan(table)
+    as_points(np.where(gaps, 0, table))
+    for axis, name in enumerate(("column", "row")):
+        if (empty := np.flatnonzero(gaps.all(axis=axis))).size:
+            raise ValueError(f"{name} {empty[0]} of X has no value at all")
+    return table
+
+
 def dense(table: Any) -> Any:
     """A SciPy sparse matrix as an array, and anything else as it is."""
     to_array = getattr(table, "toarray", None)

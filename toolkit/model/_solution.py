@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -102,14 +102,35 @@ class Solution(Immutable):
         return self.gap / self.objective if self.objective else 0.0
 
 
-def describe_gap(solution: Solution, tol: float) -> str:
+class Outcome(Protocol):
+    """The figures of a solve, with or without its arrays."""
+
+    @property
+    def objective(self) -> float:
+        """The primal objective."""
+
+    @property
+    def gap(self) -> float:
+        """The absolute duality gap."""
+
+    @property
+    def converged(self) -> bool:
+        """Whether the gap met the tolerance."""
+
+    @property
+    def n_iter(self) -> int:
+        """The solver's iterations."""
+
+
+def describe_gap(solution: Outcome, tol: float) -> str:
     """The gap of an unconverged solution, in words for a warning."""
-    text = f"duality gap {solution.gap:.3g} (relative {solution.relative_gap:.1e}, tol={tol:g}"
-    inflated = solution.relative_gap <= tol
+    relative = solution.gap / solution.objective if solution.objective else math.inf
+    text = f"duality gap {solution.gap:.3g} (relative {relative:.1e}, tol={tol:g}"
+    inflated = relative <= tol
     return text + (", but too large beside the points that are not outliers)" if inflated else ")")
 
 
-def warn_if_unconverged(solution: Solution, tol: float, where: str = "") -> None:
+def warn_if_unconverged(solution: Outcome, tol: float, where: str = "") -> None:
     """Warn, at the caller of a public function, if its iterations ran out."""
     if not solution.converged:
         warnings.warn(

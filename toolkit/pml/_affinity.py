@@ -40,7 +40,7 @@ def low_rank_affinity(
         K = KernelCenterer().fit_transform(similarity(X[rows], X[rows]))
         size = K.diagonal().mean()
         if size < 1e-6:  # the rows are all but equal
-            return np.ones_like(K)
+            return np.ones((len(rows), len(rows)))
         kernel = Kernel(K / size)
         Z = fast.kernel_low_rank(
             kernel, _LOW_RANK_LAM, weights[rows], _LOW_RANK_TOL, progress=False

@@ -12,8 +12,7 @@ from proxcert.model._checks import as_lam, as_points, as_shaped, refuse
 from proxcert.model._graph import Graph, edge_lengths
 from proxcert.model._partition import centered, components, medians
 from proxcert.model._solution import Immutable, Solution
-
-_DUAL_NORM = {1: math.inf, 2: 2.0, math.inf: 1.0}
+from proxcert.model.general._norms import DUAL_EXPONENT, within
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -50,7 +49,7 @@ class ClusteringProblem(Immutable):
             )
         if graph.n_nodes != len(X):
             raise ValueError(f"X has {len(X)} rows, but the graph has {graph.n_nodes} nodes")
-        if norm not in tuple(_DUAL_NORM):
+        if norm not in tuple(DUAL_EXPONENT):
             raise ValueError(f"norm must be 1, 2 or np.inf, not {norm!r}")
         masses = np.ones(len(X))
         if sample_weight is not None:
@@ -61,7 +60,7 @@ class ClusteringProblem(Immutable):
     @property
     def dual_norm(self) -> float:
         """The exponent q̄ with 1/q + 1/q̄ = 1, in which flows are bounded."""
-        return _DUAL_NORM[self.norm]
+        return DUAL_EXPONENT[self.norm]
 
     @cached_property
     def centered(self) -> Floats:
@@ -88,9 +87,7 @@ class ClusteringProblem(Immutable):
 
     def feasible(self, lam: float, flows: Floats) -> Floats:
         """The flows, with each row that is past its capacity scaled back to it."""
-        capacity, sizes = self.capacity(lam), np.linalg.norm(flows, self.dual_norm, axis=1)
-        shrink: Floats = np.divide(capacity, sizes, out=np.ones_like(sizes), where=sizes > capacity)
-        return flows * shrink[:, None]
+        return within(self.norm, flows, self.capacity(lam))
 
     def clusters(self, centroids: Floats, threshold: float = 0.0) -> Indices:
         """Label the components of the edges whose centroids lie within ``threshold``."""

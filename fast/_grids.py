@@ -1,0 +1,80 @@
+"""What all paths along λ share."""
+
+import copy
+from typing import Generic, Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proxcert.model._arrays import Floats, Indices, Mask, frozen
+from proxcert.model._checks import as_finite, as_nonnegative
+from proxcert.model._solution import Outcome
+
+MAX_ITER = 200_000
+FAR = 4.0  # flows predict those at another λ only up to this factor
+STEP = 1.15  # the ratio of a default grid
+MOST_STEPS = 400
+
+
+class Level(Outcome, Protocol):
+    """What a path knows at each λ."""
+
+    @property
+    def lam(self) -> float:
+        """That λ."""
+
+
+_Level = TypeVar("_Level", bound=Level)
+
+
+class PathSummary(Generic[_Level]):
+    """A path's figures, as arrays over its λ."""
+
+    _levels: tuple[_Level, ...]
+
+    def __len__(self) -> int:
+        return len(self._levels)
+
+    @property
+    def lambdas(self) -> Floats:
+        """The values of λ, in the order given."""
+        return frozen(np.array([level.lam for level in self._levels]))
+
+    @property
+    def objectives(self) -> Floats:
+        """The primal objective at each λ."""
+        return frozen(np.array([level.objective for level in self._levels]))
+
+    @property
+    def gaps(self) -> Floats:
+        """The absolute duality gap of the full problem at each λ."""
+        return frozen(np.array([level.gap for level in self._levels]))
+
+    @property
+    def converged(self) -> Mask:
+        """Whether each gap met the tolerance."""
+        return frozen(np.array([level.converged for level in self._levels]))
+
+    @property
+    def n_iter(self) -> Indices:
+        """The iterations spent at each λ."""
+        return frozen(np.array([level.n_iter for level in self._levels]))
+
+    def _including(self, level: _Level) -> Self:
+        levels = {each.lam: each for each in (*self._levels, level)}
+        path = copy.copy(self)
+        vars(path)["_levels"] = tuple(levels[lam] for lam in sorted(levels))
+        return path
+
+
+def as_grid(lambdas: ArrayLike) -> Floats:
+    """Values of λ, in any order."""
+    grid = as_finite(lambdas, "lambdas")
+    if grid.ndim != 1 or not grid.size:
+        raise ValueError(f"lambdas must be a non-empty 1-D array, not of shape {grid.shape}")
+    return as_nonnegative(grid, "lambdas", grid.shape)
+
+
+def rescaled(flows: Floats, lam: float, new_lam: float) -> Floats:
+    """A start at ``new_lam`` from flows at ``lam``: nearby, saturated edges stay saturated."""
+    return flows * (new_lam / lam) if 0 < new_lam <= FAR * lam else flows

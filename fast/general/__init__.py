@@ -1,0 +1,1 @@
+"""ADMM for any `SumOfNorms`."""

@@ -1,0 +1,1 @@
+"""The primal and the derived dual of any `SumOfNorms`, in CVXPY."""

@@ -1,0 +1,75 @@
+"""The primal of a `SumOfNorms`, and the dual that follows from it.
+
+``read`` gives A, and all the flows end to end; ``problem.split`` parts them.
+"""
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from proxcert.model._arrays import Floats
+from proxcert.model.general._norms import DUAL_EXPONENT, Norm
+from proxcert.model.general._problem import SumOfNorms
+from proxcert.reference._cvxpy import Formulation, multiplier, value
+
+
+def primal(problem: SumOfNorms, lam: float) -> Formulation:
+    """``min ½ Σ W (A − X)² + Σ_t Σ_g c_g ‖z_g‖`` subject to ``Z_t = L_t A`` and the bounds."""
+    A, (i, j) = cp.Variable(problem.X.shape, name="A"), problem.missing.nonzero()
+    objective = cp.sum_squares(cp.multiply(np.sqrt(problem.loss_weights), A - problem.X)) / 2
+    variables, splits = {"A": A}, []
+    for t, (part, capacity) in enumerate(zip(problem.parts, problem.capacities(lam), strict=True)):
+        if len(capacity):
+            Z = variables[f"Z{t}"] = cp.Variable(part.shape, name=f"Z{t}")
+            objective += capacity @ _norms(part.term.norm, Z, dual=False)
+            splits.append(Z == part.term.apply(A))
+    bounds = [A[i, j] >= problem.low[j], A[i, j] <= problem.high[j]] if i.size else []
+    return Formulation(
+        _problem(cp.Minimize(objective), splits + bounds),
+        variables,
+        lambda: (value(A), _end_to_end([-multiplier(split) for split in splits])),
+    )
+
+
+def dual(problem: SumOfNorms, lam: float) -> Formulation:
+    """``max Σ (UX − U²/2W)`` subject to ``U = Σ_t L_tᵀF_t`` and ``‖f_g‖_* ≤ c_g``.
+
+    An entry of weight 0 adds ``min(U·low, U·high)`` instead. Its X is the middle of those bounds,
+    so that is ``UX − |U| (high − low)/2``.
+    """
+    U, missing = cp.Variable(problem.X.shape, name="U"), problem.missing
+    softness = ~missing / np.sqrt(np.where(missing, 1, problem.loss_weights))
+    gain = cp.sum(cp.multiply(problem.X, U)) - cp.sum_squares(cp.multiply(softness, U)) / 2
+    if missing.any():
+        i, j = missing.nonzero()
+        gain -= (problem.high - problem.low)[j] @ cp.abs(U[i, j]) / 2
+    flows, limits, outflow = {}, [], 0 * problem.X
+    for t, (part, capacity) in enumerate(zip(problem.parts, problem.capacities(lam), strict=True)):
+        if len(capacity):
+            F = flows[f"F{t}"] = cp.Variable(part.shape, name=f"F{t}")
+            limits.append(_norms(part.term.norm, F, dual=True) <= capacity)
+            outflow = part.term.adjoint(F) + outflow
+    balance = U == outflow
+    return Formulation(
+        _problem(cp.Maximize(gain), [balance, *limits]),
+        {"U": U, **flows},
+        lambda: (multiplier(balance), _end_to_end([value(F) for F in flows.values()])),
+    )
+
+
+def _norms(norm: float | Norm, table: cp.Expression, dual: bool) -> cp.Expression:
+    if isinstance(norm, Norm):
+        return (norm.dual_expression if dual else norm.expression)(table)
+    return cp.norm(table, DUAL_EXPONENT[norm] if dual else norm, axis=1)
+
+
+def _problem(objective: Any, constraints: list[cp.Constraint]) -> cp.Problem:
+    problem = cp.Problem(objective, constraints)
+    if not problem.is_dcp():
+        raise ValueError("a Norm's expression is not DCP: CVXPY cannot tell that it is convex")
+    return problem
+
+
+def _end_to_end(flows: list[Floats]) -> Floats:
+    return np.concatenate([[], *(F.ravel() for F in flows)])

@@ -1,0 +1,38 @@
+"""Solve a `SumOfNorms` with CVXPY, and let the duality gap judge the answer."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from proxcert.model.general._problem import SumOfNorms, SumOfNormsSolution
+from proxcert.reference._cvxpy import Formulation, run
+
+_ZERO = 1e-7  # a group is zero below this share of the size of the terms' images of X
+
+
+def solve(
+    state: Callable[[SumOfNorms, float], Formulation],
+    problem: SumOfNorms,
+    lam: float,
+    solver: str,
+    tol: float,
+    options: dict[str, Any],
+) -> SumOfNormsSolution:
+    """See `reference.solve`."""
+    A, flows, n_iter = problem.X, [np.zeros(part.shape) for part in problem.parts], 0
+    if problem.certify(lam, A, flows).objective:  # or else P ≥ 0 shows that A = X is optimal
+        # The same problem in units where the data and the loss weights have size 1.
+        length, mass = np.abs(problem.X).max(), problem.loss_weights.max() or 1
+        bounds = (problem.low / length, problem.high / length)
+        scaled = SumOfNorms(problem.X / length, problem.terms, problem.loss_weights / mass, bounds)
+        stated = state(scaled, lam / length / mass)
+        n_iter = run(stated.problem, solver, options)
+        primal, dual = stated.read()
+        A, flows = length * primal, problem.split(length * mass * dual)
+    zeros = [
+        np.linalg.norm(term.apply(A), axis=1)
+        <= _ZERO * np.abs(term.apply(problem.X)).max(initial=0)
+        for term in problem.terms
+    ]
+    return SumOfNormsSolution.best(problem, lam, (A, flows, zeros), tol, n_iter)

@@ -1,0 +1,42 @@
+"""The reference's answers, and whether they can be trusted."""
+
+import warnings
+
+import cvxpy as cp
+
+from proxcert import reference
+from proxcert.check._search import UndecidedError
+from proxcert.model import ClusteringProblem, ConvergenceWarning
+
+# A user's model has no gap of ours, so the solver's own verdict must serve, at a tolerance that
+# it can meet.
+_SETTINGS: dict[str, dict[str, float]] = {
+    "CLARABEL": {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10},
+    "ECOS": {"abstol": 1e-9, "reltol": 1e-9, "feastol": 1e-9},
+    "SCS": {"eps_abs": 1e-9, "eps_rel": 1e-9, "max_iters": 20_000},
+}
+
+
+def ground_truth(
+    problem: ClusteringProblem, lam: float, solver: str
+) -> reference.ReferenceSolution:
+    """The reference's solution, if its gap bears it out."""
+    with warnings.catch_warnings(action="error", category=ConvergenceWarning):
+        try:
+            return reference.solve(problem, lam, solver)
+        except (ConvergenceWarning, reference.SolverError) as error:
+            raise UndecidedError from error
+
+
+def optimum(problem: cp.Problem, solver: str) -> float:
+    """The optimal value, infinite if infeasible or unbounded, where the solver is sure of it."""
+    for loosening in (1, 100):
+        settings = {k: v * loosening if v < 1 else v for k, v in _SETTINGS[solver].items()}
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                problem.solve(solver=solver, warm_start=False, **settings)
+            except cp.SolverError:
+                continue
+        if problem.status in (cp.OPTIMAL, cp.INFEASIBLE, cp.UNBOUNDED):
+            return float(problem.value)
+    raise UndecidedError

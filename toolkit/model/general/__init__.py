@@ -1,0 +1,1 @@
+"""Any least-squares loss plus a sum of norms."""
