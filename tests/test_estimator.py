@@ -9,6 +9,7 @@ from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import proxcert as pc
+from proxcert.clustering._cuts import most_stable
 from proxcert.clustering._hierarchy import linkage, nested
 
 WINE = scale(load_wine().data)
@@ -116,3 +117,10 @@ def test_the_linkage_cuts_into_the_levels_of_the_path():
 def test_a_merge_that_splits_again_is_not_in_the_linkage():
     levels = nested([np.array([0, 0, 1]), np.array([0, 1, 1]), np.array([0, 0, 0])])
     assert linkage(levels, np.array([1.0, 2, 3])).tolist() == [[1, 2, 2, 2], [0, 3, 3, 3]]
+
+
+@pytest.mark.parametrize(("least_size", "clusters"), [(2, [[0, 1], [2, 3]]), (3, [[0, 1, 2, 3]])])
+def test_a_path_that_ends_short_of_one_cluster(least_size, clusters):
+    partitions = [np.arange(4), np.array([0, 0, 1, 1]), np.array([0, 0, 1, 1])]
+    picks = most_stable(partitions, np.array([1.0, 2, 3]), least_size)
+    assert [pick.members.tolist() for pick in picks] == clusters

@@ -170,6 +170,11 @@ def test_bad_input_is_named(layer, K, C, tau, cause):
         layer.kernel_prox(K, C, tau)
 
 
+def test_overflow_is_refused():
+    with pytest.raises(ValueError, match="overflow"):
+        pc.fast.kernel_prox(np.eye(2), [1e200, 1], 1)
+
+
 def test_an_inaccurate_reference_says_so():
     K = rotated(np.arange(1.0, 6), np.random.default_rng(0))[0]
     with pytest.warns(pc.ConvergenceWarning, match="not ground truth"):

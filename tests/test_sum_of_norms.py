@@ -222,6 +222,9 @@ def test_missing_values_through_the_estimator_and_the_command(tmp_path):
     assert adjusted_rand_score(truth, model.labels_) > 0.9
     assert (model.path_.gaps <= 1e-6 * model.path_.objectives).all()
 
+    far = pc.ConvexClustering(3, allow_missing=True).fit(np.vstack([X, np.full(4, 1e12)]))
+    assert same_partition(far.labels_[:-1], model.labels_)
+
     source, out = tmp_path / "in.csv", tmp_path / "out.csv"
     np.savetxt(source, X, delimiter=",", header="a,b,c,d", comments="")
     command = ["cluster", str(source), "--clusters", "3", "-o", str(out)]

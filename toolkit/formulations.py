@@ -52,9 +52,14 @@ def clustering_with_missing(
     The default graph is `knn_graph` on `imputed` rows.
     """
     table = as_points_with_gaps(X)
-    return SumOfNorms(
-        table, [Term(graph or knn_graph(imputed(table)), norm=norm)], ~np.isnan(table)
-    )
+    graph, seen = graph or knn_graph(imputed(table)), ~np.isnan(table)
+    problem = SumOfNorms(table, [Term(graph, norm=norm)], seen)
+    # Rows without an edge move nothing, and a far one would only widen the bounds and the gap.
+    linked = table[graph.degrees > 0]
+    if np.isnan(linked).all(axis=0).any():
+        return problem
+    bounds = (np.nanmin(linked, axis=0), np.nanmax(linked, axis=0))
+    return SumOfNorms(table, problem.terms, seen, bounds)
 
 
 def trend_filtering(X: ArrayLike, graph: Graph, order: int = 1, norm: float = 1) -> SumOfNorms:

@@ -73,19 +73,19 @@ def _penalties(
     """``ρ_g ∝ c_g / (‖z_g‖ + ε_g)``, the group's curvature, where ε_g is its typical error."""
     W = problem.loss_weights
     entry_error = math.sqrt(gap / (W.sum() or 1)) / 10
-    # ρ multiplies the rounding of A into the flows, and that must stay below the present error.
-    spacing = EPS * np.abs(problem.X).max() + 1e-300
-    # Where entries are missing, the gap feels it to first order.
-    spans = (problem.missing * (problem.high - problem.low)).sum() * (W.max() or 1)
-    allowed = min(entry_error, gap / spans / 10) if spans else entry_error
-    rigid = (W.max() or 1) * np.clip(allowed / spacing / 10, 1, 1e12)
+    # Where entries are missing, the gap feels an error in the flows to first order.
+    heaviest, spans = W.max() or 1, (problem.missing * (problem.high - problem.low)).sum()
+    allowed = min(entry_error, gap / spans / heaviest / 10) if spans else entry_error
     penalties = []
     for term, capacity, Z in zip(problem.terms, capacities, splits, strict=True):
-        largest = np.abs(term.operator.data).max(initial=0)
-        gain = np.sqrt(term.magnitudes(np.ones(W.shape)) * largest) + 1e-50
+        reach = term.magnitudes(np.ones(W.shape)) + 1e-100
+        gain = np.sqrt(reach * np.abs(term.operator.data).max(initial=0)) + 1e-50
         # The gap bounds the error through the loss, and through the penalty.
         error = np.minimum(entry_error * gain, gap / (capacity.sum() or 1)) + 1e-100
         rho = _STIFFNESS * capacity / (np.linalg.norm(Z, axis=1) + error)
+        # ρ multiplies the rounding of A into the flows, and that must stay below the present error.
+        spacing = EPS * (term.magnitudes(problem.X) / reach).max(initial=0) + 1e-200
+        rigid = heaviest * np.clip(allowed / spacing / 10, 1, 1e12)
         penalties.append(np.clip(rho, 1e-300, rigid * Z.shape[1] / gain**2))
     return penalties
 

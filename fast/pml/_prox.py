@@ -43,6 +43,8 @@ def kernel_prox(K: Kernel | ArrayLike, C: ArrayLike, tau: ArrayLike) -> Solution
     dual = columns - primal
     dual *= taus
     certificate = prox_certificate(kernel.scales, taus, (data, kept, forces))
+    if not math.isfinite(certificate.gap):
+        raise ValueError("K, C and tau are so large that their squares overflow; rescale them")
     return Solution.judged(
         primal.reshape(np.shape(C)), dual.reshape(np.shape(C)), certificate, 1e-12, n_iter
     )

@@ -74,12 +74,12 @@ def instances(
     # Hypothesis shrinks towards first choices, so the plainest option comes first.
     @st.composite
     def instance(draw: st.DrawFn) -> Instance:
-        p = draw(st.integers(1, 4))
+        p = draw(st.sampled_from([1, 2, 3, 4, 2, 6, 3, 8]))
         row = st.lists(st.integers(-9, 9), min_size=p, max_size=p)
-        least = draw(st.integers(2, max(max_points // 2, 2)))
+        least = min(draw(st.sampled_from([2, 3, 3, 4, max_points // 2 + 1])), max_points)
         X = np.array(draw(st.lists(row, min_size=least, max_size=max_points)), float)
         rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-        X += draw(st.sampled_from([0, 1, 3])) * rng.normal(size=X.shape)
+        X += draw(st.sampled_from([0, 1, 3, 3])) * rng.normal(size=X.shape)
         edges = _edges(draw(st.sampled_from(graphs)), X, rng)
         weights = 10 ** (
             draw(st.sampled_from([0, 0.5, 0.5, 1, 4])) * rng.uniform(-1, 1, len(edges))
@@ -97,8 +97,16 @@ def instances(
 
 
 def small_first() -> list[tuple[st.SearchStrategy[Instance], float]]:
-    """Most errors show on a few points, where the counterexample is easiest to read."""
-    return [(instances(max_points=6), 0.7), (instances(), 0.3)]
+    """Strategies and their shares. Small instances come first, as their failures read best.
+
+    Many claims concern one norm or only trees, so each such kind is sure to get its turn.
+    """
+    kinds = [
+        (instances([norm], graphs, sample_weights=False, max_points=5), share)
+        for graphs, share in ((GRAPHS[:3], 0.14), (GRAPHS[3:], 0.07))
+        for norm in (2, math.inf, 1)
+    ]
+    return [*kinds, (instances(max_points=6), 0.17), (instances(), 0.2)]
 
 
 def _edges(kind: str, X: Floats, rng: np.random.Generator) -> Indices:

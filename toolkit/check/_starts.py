@@ -14,9 +14,20 @@ from proxcert.model import ClusteringProblem, ClusteringSolution, ConvergenceWar
 from proxcert.model._checks import as_shaped
 from proxcert.model._partition import averaged
 
-_STEPS = (1.25, 1.01, 1.0, 1.8, 4.0, 0.8)  # the start's λ over the instance's
+_STEPS = (1.1, 1.01, 1.0, 1.4, 3.0, 0.8)  # the start's λ over the instance's
 _TOLERANCES = (1e-12, 1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9)
-_OFFSETS = (None, -1e-3, -1e-2, -1e-3, -1e-4, -1e-4, -1e-6, 0.0, 1e-6)  # of λ from a breakpoint
+_OFFSETS = (
+    -1e-3,
+    -1e-2,
+    -1e-4,
+    -1e-3,
+    -1e-4,
+    -1e-3,
+    -1e-6,
+    0.0,
+    1e-6,
+    None,
+)  # of λ from a breakpoint
 
 
 def solution(

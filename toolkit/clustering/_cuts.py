@@ -84,11 +84,12 @@ def most_stable(partitions: Sequence[Indices], lambdas: Floats, least_size: floa
             branch.stability += sizes[label] * spans[level]
             branches[points[label]] = branch
 
-    (root,) = branches.values()
-    return [
-        Pick(branch.level, np.flatnonzero(levels[branch.level] == branch.label))
-        for branch in root.children or [root]
-    ]
+    # A tighter solve can show that the last level is not yet one cluster.
+    ends = list(branches.values())
+    chosen = (ends[0].children or ends) if len(ends) == 1 else _merge(ends).children
+    if not chosen:
+        return [Pick(len(levels) - 1, np.arange(len(levels[-1])))]
+    return [Pick(b.level, np.flatnonzero(levels[b.level] == b.label)) for b in chosen]
 
 
 def _merge(parts: list[_Branch]) -> _Branch:

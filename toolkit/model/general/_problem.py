@@ -137,19 +137,22 @@ class SumOfNorms(Immutable):
         feasible = self.feasible(lam, flows)
         U, flat = self.outflow(feasible), self.missing
         objective = float((W * (A - self.X) ** 2).sum()) / 2
-        missed = (W * (A - self.X) + U)[~flat]
-        gap = float((missed**2 / W[~flat]).sum()) / 2
-        gap += float(np.maximum(U * (A - self.low), U * (A - self.high))[flat].sum())
-        rounding = blur = 0.0
+        # Each term of the gap, beside the most of it that the rounding of A can explain.
+        terms = [
+            ((W * (A - self.X) + U)[~flat] ** 2 / W[~flat] / 2, (W * (8 * EPS * A) ** 2)[~flat]),
+            (np.maximum(U * (A - self.low), U * (A - self.high))[flat], 8 * EPS * abs(U * A)[flat]),
+        ]
+        rounding = 0.0
         for part, capacity, F in zip(self.parts, self.capacities(lam), feasible, strict=True):
             Z = part.term.apply(A)
             penalty = capacity * sizes(part.term.norm, Z)
-            objective += float(penalty.sum())
-            gap += float(np.maximum(penalty - np.einsum("gk,gk->g", F, Z), 0).sum())
-            rounding += (8 + Z.shape[1]) * EPS * float(penalty.sum())
-            blur += 4 * EPS * float((capacity * (penalty > 0)) @ part.term.magnitudes(A))
-        blur += float((W * (8 * EPS * A) ** 2).sum() + 8 * EPS * np.abs(U * A)[flat].sum())
-        return Certificate(objective, gap + rounding, max(gap - rounding - blur, 0.0), objective)
+            floor = (8 + Z.shape[1]) * EPS * penalty
+            objective, rounding = objective + float(penalty.sum()), rounding + float(floor.sum())
+            blur = floor + 4 * EPS * capacity * part.term.magnitudes(A)
+            terms.append((np.maximum(penalty - np.einsum("gk,gk->g", F, Z), 0), blur))
+        gap = rounding + sum(float(term.sum()) for term, _ in terms)
+        reducible = sum(float(np.maximum(term - blur, 0).sum()) for term, blur in terms)
+        return Certificate(objective, gap, reducible, objective)
 
     def latex(self) -> str:
         """The primal and its dual, in LaTeX."""
