@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips one of its estimator checks
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the tests run in parallel already
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
 

@@ -20,11 +20,8 @@ from proxcert.reference.clustering._scaling import Scaling
 
 Statement = Callable[[ClusteringProblem, float], Formulation]
 
-_RESCALINGS = (
-    1.0,
-    1e2,
-    1e-2,
-)  # tried in turn: a solver that stalls in one often succeeds in another
+# Tried in turn: a solver that stalls at one scale often succeeds at another.
+_RESCALINGS = (1.0, 1e2, 1e-2, 10.0, 0.1, 1e4)
 
 
 @dataclass(frozen=True, eq=False)

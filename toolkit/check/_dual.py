@@ -15,6 +15,7 @@ from proxcert.model._checks import as_tol
 from proxcert.reference._cvxpy import as_solver
 
 _STYLES = ("ordinary", "ties", "zeros", "rank one", "large", "small")
+_GROSS = 1e-2  # a difference that stands even where no second solver can look
 _ABOUT = "ordinary draws, and normal draws made tied, sparse, rank-one, large or small"
 
 
@@ -57,8 +58,9 @@ def dual(
 ) -> Report:
     """Check that the two problems that ``build(rng)`` returns have equal optima.
 
-    A difference counts only if a second solver sees it too. On hard draws, a model that cannot be
-    built or has no finite optimum is undecided, since it may rightly assume more of its data.
+    A second solver must see a difference too, unless it has no answer and the difference is over
+    1%. On hard draws, a model that cannot be built or has no finite optimum is undecided, since it
+    may rightly assume more of its data.
 
     Parameters
     ----------
@@ -92,7 +94,10 @@ def dual(
             return error
         if math.isinf(error) and (first == second or not ordinary):
             raise UndecidedError
-        again = compare(problems, "CLARABEL" if solver == "SCS" else "SCS")[2]
+        try:
+            again = compare(problems, "CLARABEL" if solver == "SCS" else "SCS")[2]
+        except UndecidedError:
+            again = error if error > _GROSS else 0.0
         if not (again == error or abs(again - error) < error / 10):
             raise UndecidedError
         raise WrongError(
