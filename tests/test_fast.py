@@ -1,5 +1,6 @@
 import _thread
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -100,9 +101,11 @@ def test_only_long_runs_show_progress(run, capsys, monkeypatch):
 
 def test_ctrl_c_stops_a_run():
     problem = moons(20_000)
-    threading.Timer(0.3, _thread.interrupt_main).start()
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    threading.Timer(0.2, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        pc.fast.path(problem, np.geomspace(0.1, 100, 10_000), progress=False)
+        pc.fast.path(problem, np.geomspace(0.1, 100, 500), progress=False)
+    signal.signal(signal.SIGINT, before)
 
 
 def test_the_fast_layer_loads_no_heavy_library():

@@ -104,4 +104,5 @@ def _report(model: "ConvexClustering") -> None:
             f"(relative {gap / objective if objective else 0:.2g})"
             + (f": cluster {which}" if len(levels) > 1 else "")
         )
-    print(f"Partition: {'proved exact' if model.proved_ else 'not proved; it holds to the gap'}")
+    verdict = "proved exact" if model.proved_ else "not proved; it holds to the gap"
+    print(f"Partition that was cut: {verdict}")

@@ -73,15 +73,13 @@ class Cutter:
         return picks
 
     def _pick(self, k: int) -> list[Pick]:
-        level = self._level_with(k)
-        partitions = self._partitions()
-        if level is None:
-            level = next(
-                int(levels[-1])
-                for size in halvings(self._least_size)
-                if (levels := np.flatnonzero(count_clusters(partitions, size) > k)).size
-            )
-        return largest(partitions, level, k)
+        level, partitions = self._level_with(k), self._partitions()
+        if level is not None:
+            return largest(partitions, level, k)
+        for size in halvings(self._least_size):
+            if (levels := np.flatnonzero(count_clusters(partitions, size) > k)).size:
+                return largest(partitions, int(levels[-1]), k)
+        raise ValueError(f"n_clusters={k} is more than the points that float64 can keep apart")
 
     def _level_with(self, k: int) -> int | None:
         for size in halvings(self._least_size):
