@@ -87,7 +87,9 @@ def test_lambda_max_agrees_and_is_where_all_fuse(norm, graph):
         top = pc.fast.lambda_max(problem)
         assert top == pytest.approx(reference.lambda_max(problem), rel=2e-6)
         fewest = problem.graph.n_components
-        assert pc.fast.solve(problem, top, tol=1e-12).n_clusters == fewest
+        # λ_max itself is a breakpoint, where the gap closes slowly if many clusters merge at once.
+        assert pc.fast.solve(problem, top, tol=1e-7).n_clusters == fewest
+        assert pc.fast.solve(problem, 1.01 * top, tol=1e-12).n_clusters == fewest
         assert top == 0 or pc.fast.solve(problem, 0.99 * top, tol=1e-12).n_clusters > fewest
 
     agrees()
