@@ -1,13 +1,14 @@
 """What all paths along λ share."""
 
 import copy
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from proxcert.model._arrays import Floats, Indices, Mask, frozen
 from proxcert.model._checks import as_finite, as_nonnegative
+from proxcert.model._display import Summary, short
 from proxcert.model._solution import Outcome
 
 MAX_ITER = 200_000
@@ -59,6 +60,35 @@ class PathSummary(Generic[_Level]):
     def n_iter(self) -> Indices:
         """The iterations spent at each λ."""
         return frozen(np.array([level.n_iter for level in self._levels]))
+
+    @property
+    def relative_gaps(self) -> Floats:
+        """Each gap over its objective, or 0 where the objective is 0."""
+        return frozen(self.gaps / np.where(self.objectives > 0, self.objectives, np.inf))
+
+    def summary(self) -> Summary:
+        """The figures at each λ, as a table."""
+        return Summary(repr(self), self._columns())
+
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        return {
+            "lam": self.lambdas,
+            "objective": self.objectives,
+            "relative_gap": self.relative_gaps,
+            "n_iter": self.n_iter,
+        }
+
+    def __repr__(self) -> str:
+        low, high, worst = map(
+            short, (self.lambdas.min(), self.lambdas.max(), self.relative_gaps.max())
+        )
+        verdict = f"worst relative gap {worst}"
+        if n_failed := np.count_nonzero(~self.converged):
+            verdict += f", {n_failed} not converged"
+        return f"{type(self).__name__}({len(self)} λ from {low} to {high}, {verdict})"
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
 
     def _including(self, level: _Level) -> Self:
         levels = {each.lam: each for each in (*self._levels, level)}

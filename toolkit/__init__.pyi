@@ -2,6 +2,7 @@ from . import check as check
 from . import fast as fast
 from . import formulations as formulations
 from . import model as model
+from . import plot as plot
 from . import pml as pml
 from . import reference as reference
 from .clustering import ConvexBiclustering as ConvexBiclustering

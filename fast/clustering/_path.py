@@ -1,10 +1,11 @@
 """Solve along a grid of λ, each solve starting from the last two."""
 
 import math
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from proxcert.fast._grids import FAR, MAX_ITER, MOST_STEPS, STEP, PathSummary, rescaled
 from proxcert.fast._progress import progress_bar
@@ -43,7 +44,7 @@ class _Level(Immutable):
         return cls(**shared, labels=solution.labels.astype(np.int32), centers=centers)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ClusteringPath(PathSummary[_Level]):
     """Certified solutions along a grid of λ. Index ``i`` refers to ``lambdas[i]``.
 
@@ -56,7 +57,7 @@ class ClusteringPath(PathSummary[_Level]):
 
     problem: ClusteringProblem
     tol: float
-    _levels: tuple[_Level, ...] = field(repr=False)
+    _levels: tuple[_Level, ...]
 
     @property
     def n_clusters(self) -> Indices:
@@ -113,6 +114,9 @@ class ClusteringPath(PathSummary[_Level]):
     def including(self, solution: FastSolution) -> Self:
         """A copy, sorted by λ, with ``solution`` added or in place of the one at its λ."""
         return self._including(_Level.of(solution))
+
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        return {"lam": self.lambdas, "n_clusters": self.n_clusters, **super()._columns()}
 
 
 def path(solver: Solver, lambdas: Floats | None, progress: bool) -> ClusteringPath:

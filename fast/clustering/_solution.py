@@ -11,7 +11,7 @@ from proxcert.model.clustering._gap import certify
 from proxcert.model.clustering._problem import ClusteringSolution
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class FastSolution(ClusteringSolution):
     """A `ClusteringSolution` that says how the problem was made smaller.
 

@@ -1,5 +1,9 @@
 """Solve a clustering problem at one λ."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from proxcert.fast._grids import rescaled
 from proxcert.fast._progress import progress_bar
 from proxcert.fast.clustering._iterate import Iterate, Start
@@ -16,11 +20,14 @@ def solve(
     if start is not None:
         point, known_lam = solver.layout.start_from(start), start.lam
     point = Start(point.centroids, rescaled(point.flows, known_lam, lam))
+    history = []
     with progress_bar(progress, "solve", "iterations") as bar:
 
         def report(iterate: Iterate) -> None:
+            history.append((iterate.n_iter, iterate.certificate.gap))
             bar.set_postfix_str(f"gap {iterate.certificate.gap:.1e}", refresh=False)
             bar.update(iterate.n_iter - bar.n)
 
         last = solver.run(lam, point, known_lam, report)
-    return solution_of(solver.layout, lam, last, last.certificate.meets(solver.tol))
+    solution = solution_of(solver.layout, lam, last, last.certificate.meets(solver.tol))
+    return replace(solution, history=np.array([*history[:-1], (solution.n_iter, solution.gap)]))

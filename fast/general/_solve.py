@@ -1,7 +1,7 @@
 """Solve a `SumOfNorms` at one λ, or along a grid."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,13 +18,13 @@ from proxcert.model.general._problem import SumOfNorms, SumOfNormsSolution
 _ADMM_TRIAL = 200  # steps
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class SumOfNormsPath(PathSummary[SumOfNormsSolution]):
     """Certified solutions along a grid of λ. Index ``i`` refers to ``lambdas[i]``."""
 
     problem: SumOfNorms
     tol: float
-    _levels: tuple[SumOfNormsSolution, ...] = field(repr=False)
+    _levels: tuple[SumOfNormsSolution, ...]
 
     def solution(self, i: int) -> SumOfNormsSolution:
         """The solution at ``lambdas[i]``."""
@@ -53,9 +53,18 @@ def solve(
         raise TypeError(f"start must be a SumOfNormsSolution, not {type(start).__name__}")
     if start and start.primal.shape != problem.X.shape:
         raise ValueError(f"start must have shape {problem.X.shape}, not {start.primal.shape}")
+    gaps: dict[int, float] = {}
     with progress_bar(progress, "solve", "iterations") as bar:
+
+        def report(solution: SumOfNormsSolution) -> None:
+            gaps[solution.n_iter] = solution.gap
+            bar.update(solution.n_iter - bar.n)
+
         point = _predict(problem, [start] if start else [], lam)
-        return _converge(problem, lam, point, tol, max_iter, lambda s: bar.update(s.n_iter - bar.n))
+        report(last := _converge(problem, lam, point, tol, max_iter, report))
+    return replace(
+        last, history=np.array([each for each in gaps.items() if each[0] <= last.n_iter])
+    )
 
 
 def path(

@@ -24,7 +24,7 @@ Statement = Callable[[ClusteringProblem, float], Formulation]
 _RESCALINGS = (1.0, 1e2, 1e-2, 10.0, 0.1, 1e4)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ReferenceSolution(ClusteringSolution):
     """A `ClusteringSolution` from CVXPY.
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import pdist
 
 from proxcert.model._arrays import Floats, Indices
 from proxcert.model._checks import as_count, as_points
@@ -47,6 +46,7 @@ def knn_graph(
     n = len(points)
     distances, rows = neighbors(points, n_neighbors)
     edges = _sorted_pairs(np.repeat(np.arange(n), rows.shape[1]), rows.ravel())
+    n_near = len(edges)
     if connect:
         parts = components(n, edges, np.ones(len(edges), bool))
         edges = np.concatenate([edges, bridges(points, parts, distances, rows)])
@@ -58,7 +58,7 @@ def knn_graph(
         len(node),
         np.concatenate([first[edges], np.column_stack([first[node[repeats]], repeats])]),
         np.concatenate([distinct.weights, np.maximum(distinct.degrees[node[repeats]], 1.0)]),
-    )
+    )._note(bridges=np.arange(n_near, len(edges)), duplicates=repeats)
 
 
 def mst_graph(X: ArrayLike, *, weights: Weighting | None = None) -> Graph:
@@ -73,7 +73,7 @@ def mst_graph(X: ArrayLike, *, weights: Weighting | None = None) -> Graph:
     points = as_points(X)
     tree = bridges(points, np.arange(len(points)), *neighbors(points, 2 * _NEIGHBORS))
     edges = _sorted_pairs(*tree.T)
-    return Graph(len(points), edges, (weights or _default(points))(edge_lengths(points, edges)))
+    return _weighted(points, edges, weights)
 
 
 def complete_graph(X: ArrayLike, *, weights: Weighting | None = None) -> Graph:
@@ -89,20 +89,22 @@ def complete_graph(X: ArrayLike, *, weights: Weighting | None = None) -> Graph:
     n = len(points)
     if (n_edges := n * (n - 1) // 2) > _MOST_EDGES:
         raise ValueError(
-            f"a complete graph on {n:,} points has {n_edges:,} edges, "
-            f"over the limit of {_MOST_EDGES:,}; use knn_graph"
+            f"a complete graph on {n:,} points has {n_edges:,} edges, over the limit of "
+            f"{_MOST_EDGES:,}: they alone would take {24 * n_edges / 1e9:,.1f} GB; use knn_graph"
         )
-    edges = np.column_stack(np.triu_indices(n, 1))
-    return Graph(n, edges, (weights or _default(points))(pdist(points)))
+    return _weighted(points, np.column_stack(np.triu_indices(n, 1)), weights)
+
+
+def _weighted(points: Floats, edges: Indices, weights: Weighting | None) -> Graph:
+    distinct, first = np.unique(points, axis=0, return_index=True)
+    weights = weights or _gaussian(neighbors(distinct, _NEIGHBORS)[0])
+    graph = Graph(len(points), edges, weights(edge_lengths(points, edges)))
+    return graph._note(duplicates=np.delete(np.arange(len(points)), first))
 
 
 def _sorted_pairs(i: Indices, j: Indices) -> Indices:
     keys = np.unique(np.minimum(i, j) << 32 | np.maximum(i, j))
     return np.column_stack(np.divmod(keys, 1 << 32))
-
-
-def _default(points: Floats) -> Weighting:
-    return _gaussian(neighbors(np.unique(points, axis=0), _NEIGHBORS)[0])
 
 
 def _gaussian(neighbor_distances: Floats) -> Weighting:

@@ -27,11 +27,20 @@ class Graph(Immutable):
         Each pair of nodes at most once, kept in the order and direction given.
     weights : array_like of shape (m,), optional
         Non-negative; 1 by default. An edge of weight 0 counts as absent.
+
+    Attributes
+    ----------
+    bridges : ndarray of int
+        The edges that `knn_graph` added to join its components, as places in ``edges``.
+    duplicates : ndarray of int
+        The rows that a builder found to repeat an earlier row.
     """
 
     n_nodes: int
     edges: Indices
     weights: Floats
+    bridges: Indices
+    duplicates: Indices
 
     def __init__(self, n_nodes: int, edges: ArrayLike, weights: ArrayLike | None = None) -> None:
         n_nodes = as_count(n_nodes, "n_nodes")
@@ -39,6 +48,12 @@ class Graph(Immutable):
         shape = (len(edges),)
         weights = np.ones(shape) if weights is None else as_nonnegative(weights, "weights", shape)
         self.__setstate__({"n_nodes": n_nodes, "edges": edges, "weights": weights})
+        self._note(bridges=np.arange(0), duplicates=np.arange(0))
+
+    def _note(self, **findings: Indices) -> Self:
+        """Record what a builder found, before the graph is handed out."""
+        self.__setstate__(findings)
+        return self
 
     @classmethod
     def from_sparse(cls, matrix: Any) -> Self:
@@ -103,8 +118,19 @@ class Graph(Immutable):
         """Whether the graph has no cycle."""
         return bool(np.count_nonzero(self.weights) == self.n_nodes - self.n_components)
 
+    def summary(self) -> str:
+        """One line on its size and components, and on what its builder found."""
+        counts = {
+            "node": self.n_nodes,
+            "edge": self.n_edges,
+            "component": self.n_components,
+            "added bridge": len(self.bridges),
+            "duplicate row": len(self.duplicates),
+        }
+        return ", ".join(f"{n:,} {name}{'s' * (n != 1)}" for name, n in counts.items())
+
     def __repr__(self) -> str:
-        return f"Graph(n_nodes={self.n_nodes}, n_edges={self.n_edges})"
+        return f"Graph({self.summary()})"
 
 
 @kernel

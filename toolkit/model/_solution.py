@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from proxcert.model._arrays import Floats, frozen
+from proxcert.model._display import Summary, short
 
 
 class ConvergenceWarning(UserWarning):
@@ -58,7 +59,7 @@ class Immutable:
         self.__post_init__()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Solution(Immutable):
     """A primal point, a feasible dual point, and the gap between them.
 
@@ -74,14 +75,17 @@ class Solution(Immutable):
         If true, ``gap ≤ tol · objective``, up to rounding.
     n_iter : int
         The solver's iterations.
+    history : ndarray of shape (n_checks, 2)
+        The iterations so far and the gap, each time that `fast.solve` looked. Otherwise empty.
     """
 
-    primal: Floats = field(repr=False)
-    dual: Floats = field(repr=False)
+    primal: Floats
+    dual: Floats
     objective: float
     gap: float
     converged: bool
     n_iter: int
+    history: Floats = field(default_factory=lambda: np.empty((0, 2)), kw_only=True)
 
     @staticmethod
     def judged(
@@ -100,6 +104,18 @@ class Solution(Immutable):
     def relative_gap(self) -> float:
         """The gap over the objective, or 0 where the objective is at its least value, 0."""
         return self.gap / self.objective if self.objective else 0.0
+
+    def _facts(self) -> dict[str, object]:
+        names = ("objective", "gap", "relative_gap", "converged", "n_iter")
+        return {name: getattr(self, name) for name in names}
+
+    def __repr__(self) -> str:
+        facts = ", ".join(f"{name}={short(value)}" for name, value in self._facts().items())
+        return f"{type(self).__name__}({facts})"
+
+    def _repr_html_(self) -> str:
+        columns = {name: np.array([value]) for name, value in self._facts().items()}
+        return Summary(type(self).__name__, columns)._repr_html_()
 
 
 class Outcome(Protocol):

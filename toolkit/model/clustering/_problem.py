@@ -1,7 +1,7 @@
 """The convex clustering problem and its solutions."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -100,7 +100,7 @@ class ClusteringProblem(Immutable):
         return f"ClusteringProblem(n={n}, p={p}, n_edges={self.graph.n_edges}, norm={self.norm:g})"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ClusteringSolution(Solution):
     """A `Solution` of a `ClusteringProblem` at one λ.
 
@@ -112,7 +112,7 @@ class ClusteringSolution(Solution):
     lam : float
     """
 
-    labels: Indices = field(repr=False)
+    labels: Indices
     lam: float
 
     @property
@@ -129,3 +129,6 @@ class ClusteringSolution(Solution):
     def n_clusters(self) -> int:
         """The number of distinct labels."""
         return int(self.labels.max()) + 1
+
+    def _facts(self) -> dict[str, object]:
+        return {"lam": self.lam, "n_clusters": self.n_clusters, **super()._facts()}

@@ -1,7 +1,7 @@
 """A weighted least-squares loss plus any sums of norms, and its gap."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -169,7 +169,7 @@ class SumOfNorms(Immutable):
         return f"SumOfNorms(X of shape {self.X.shape}, {list(self.terms)})"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class SumOfNormsSolution(Solution):
     """A `Solution` of a `SumOfNorms` at one λ. ``dual`` holds all the flows, end to end.
 
@@ -179,8 +179,8 @@ class SumOfNormsSolution(Solution):
         For each term, the groups that are zero, to the tolerance of the solve.
     """
 
-    problem: SumOfNorms = field(repr=False)
-    zeros: tuple[Mask, ...] = field(repr=False)
+    problem: SumOfNorms
+    zeros: tuple[Mask, ...]
     lam: float
 
     @classmethod
@@ -222,6 +222,9 @@ class SumOfNormsSolution(Solution):
     def clusters(self, term: int = 0) -> Indices:
         """The labels of the rows, or columns, that a term on a graph fuses."""
         return self.problem.terms[term].clusters(self.zeros[term])
+
+    def _facts(self) -> dict[str, object]:
+        return {"lam": self.lam, **super()._facts()}
 
 
 def _as_loss_weights(given: ArrayLike | None, shape: tuple[int, ...]) -> Floats:

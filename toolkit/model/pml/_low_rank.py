@@ -68,6 +68,7 @@ class LowRankSolution(Solution):
                 "gap": gap + rounding,
                 "converged": gap + rounding <= tol * objective or gap <= rounding,
                 "n_iter": n_iter,
+                "history": np.empty((0, 2)),
             }
         )
 
