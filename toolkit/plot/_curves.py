@@ -43,8 +43,9 @@ def rejection(path: ClusteringPath, *, label: str | None = None, ax: Axes | None
     """Draw the rejection ratio against λ: the screened edges over the fused edges.
 
     The curve has a break where nothing is fused, at λ = 0, and where the start already met the
-    tolerance, since a λ that needs no step screens nothing. Edges contracted on a guess do not
-    count, so solve with ``method="admm"`` and a ``screening`` rule to see that rule's work.
+    tolerance, since a λ that needs no step screens nothing. It is 0 where a rule proved too few
+    edges to be worth contracting. Edges contracted on a guess do not count, so solve with
+    ``method="admm"`` and a ``screening`` rule to see that rule's work.
 
     Parameters
     ----------

@@ -55,13 +55,12 @@ def graph(
     if p == 1:
         points[:, 1] = np.arange(n)
         ax.set_ylabel("row")
-    notes = []
+    notes, width = [], float(np.clip(25 / np.sqrt(len(edges) or 1), 0.6, 2))
     for name, state in states.items():
         chosen = edges[state & plane.near[edges].all(axis=1)]
         if len(chosen) > max_edges:
             notes.append(f"{max_edges:,} of the {name} edges shown")
             chosen = chosen[sample(np.zeros(len(chosen), int), max_edges, "max_edges")]
-        width = float(np.clip(25 / np.sqrt(len(chosen) or 1), 0.4, 2))
         label = f"{name} ({state.sum():,})"
         ax.add_collection(
             LineCollection(list(points[chosen]), color=_COLORS[name], lw=width, label=label)
