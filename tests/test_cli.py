@@ -4,17 +4,16 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import blobs, same_partition
 from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score
 
 from proxcert._cli import main
-from proxcert._table import _write, read_table
+from proxcert._table import _write
 
 CLEAN = "name,x,y\nAnn,1.5,-2\nZoë,3.25,4e2\nCy,0,7\n"
-VALUES = [[1.5, -2], [3.25, 400], [0, 7]]
-SEMICOLONS = CLEAN.replace(",", ";")
 
 
 @pytest.fixture
@@ -61,74 +60,77 @@ def test_a_file_gets_its_clusters_in_row_order(save, tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    "content",
+    ("save_as", "options"),
     [
-        CLEAN,
-        SEMICOLONS,
-        SEMICOLONS.replace(".", ","),
-        "sep=;\n" + SEMICOLONS,
-        CLEAN.replace(",", "\t").encode("utf-16"),
-        CLEAN.encode("utf-8-sig"),
-        CLEAN.encode("cp1252"),
-        CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("\n", "\r"),
-        CLEAN.replace("\n", "\n\n,,\n"),
-        CLEAN.replace("\n", ",\n"),
-        CLEAN.replace(",", " , "),
-        CLEAN.replace("-", "−"),
-        "Survey of 2020\n\n" + CLEAN,
-        "Survey of 2020,,\n,,\n" + CLEAN,
-        CLEAN + "Total,4.75,405\n",
-        CLEAN.partition("\n")[2],
+        (lambda frame, path: frame.to_csv(path, sep=";", decimal=","), []),
+        (lambda frame, path: frame.to_csv(path, sep="\t"), ["--separator", "tab"]),
+        (lambda frame, path: frame.to_excel(path, engine="openpyxl"), ["--sheet", "Sheet1"]),
+        (lambda frame, path: frame.to_parquet(path), []),
     ],
 )
-def test_files_as_people_save_them(save, content):
-    table = read_table(save(content))
-    assert table.X.tolist() == VALUES
-    assert table.columns[0] == ["Ann", "Zoë", "Cy"]
+def test_each_format_gives_the_same_clusters(tmp_path, save_as, options):
+    X, truth = blobs()
+    source, out = tmp_path / "in.xlsx", tmp_path / "out.csv"
+    save_as(pd.DataFrame(X, columns=["x", "y"]), source)
+    assert main(["cluster", str(source), "-o", str(out), *options]) == 0
+    assert same_partition(pd.read_csv(out).cluster, truth)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e4, 1e200])
+def test_standardizing_leaves_the_output_in_its_own_units(save, tmp_path, scale):
+    X, truth = blobs()
+    frame = pd.DataFrame({"x": X[:, 0] * scale, "y": X[:, 1], "same": 0.1, "zero": 0})
+    frame.loc[0, "same"] = np.nan
+    source, out = save(frame.to_csv(index=False)), tmp_path / "out.parquet"
+    options = ["--standardize", "--allow-missing", "--clusters", "3", "-o", str(out)]
+    assert main(["cluster", str(source), *options]) == 0
+    result = pd.read_parquet(out)
+    assert same_partition(result.cluster, truth)
+    np.testing.assert_array_equal(result[frame.columns], frame)
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("a.PNG", b"\x89PNG"), ("a.pdf", b"%PDF"), ("a.svg", b"<?xml")]
+)
+def test_the_picture_has_the_named_format(tmp_path, name, start):
+    assert main(["cluster", "--example", "iris", "--plot", str(tmp_path / name)]) == 0
+    assert (tmp_path / name).read_bytes().startswith(start)
 
 
 @pytest.mark.parametrize(
     ("content", "options", "cause"),
     [
-        ("", [], "empty"),
-        ("x,y\n", [], "no rows"),
-        ("a,b\nc,d\n", [], "no column of numbers"),
-        ("x,y\n1,2\n3,\n", [], "line 3, column 'y': the cell is empty"),
-        ("x,y\n1,2\n\n3,NaN\n", [], "line 4, column 'y': 'NaN'"),
-        ("x,y\n1,inf\n3,4\n", [], "line 2, column 'y': 'inf'"),
-        ("x,y\n1,5%\n3,4%\n", [], "'5%'"),
-        ("x,y\n1,2\n3,4,5\n6,7\n", [], "line 3 has 3 cells"),
-        ('x,y\n"1,234",2\n5,6\n', [], "thousands"),
-        ("x;y\n1.234;2\n5;6\n", [], "thousands"),
-        ("x;y\n1.5;2,5\n5;6\n", [], "'2,5'"),
-        ("land,2019,2020\nA,5,3\nB,1,9\n", [], "--header"),
-        ("x\n1,5\n2,7\n3,1\n", [], "--header"),
+        ("x,y\n1,2\n3,\n", [], "in.csv: line 3, column 'y': the cell is empty"),
         (CLEAN, ["--ignore", "z"], "no column 'z'"),
+        (CLEAN, ["--sheet", "z"], "not a workbook"),
         (CLEAN, ["--clusters", "9"], "n_clusters=9"),
-        (CLEAN, ["-o", "no/such/folder.csv"], "no folder"),
-        (bytes(range(256)), [], "not a text file"),
+        # An output is refused before the file, here an empty one, is read.
+        ("", ["-o", "no/such/folder.csv"], "no folder"),
+        ("", ["-o", "."], "is a folder"),
+        ("", ["-o", "out.npy"], "must end in"),
+        ("", ["-o", "out.csv.gz"], "must end in"),
+        ("", ["--plot", "out.jpg"], "must end in one of .png, .pdf, .svg"),
+        ("", ["--plot", "no/such/folder.png"], "no folder"),
+        ("", ["--plot", "in.csv"], "is the input"),
+        ("", ["--plot", "a.png", "-o", "./a.png"], "both name"),
     ],
 )
-def test_a_bad_file_gets_one_line_with_the_cause(save, capsys, content, options, cause):
-    assert main(["cluster", str(save(content)), *options]) == 1
+def test_an_error_is_one_line_with_the_cause(save, monkeypatch, capsys, content, options, cause):
+    monkeypatch.chdir(save(content).parent)
+    assert main(["cluster", "in.csv", *options]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
 
 
-def test_options_settle_what_is_ambiguous(save):
-    table = read_table(save("2019;2020\n1.234;7\n5;3\n"), header=True, decimal=".")
-    np.testing.assert_array_equal(table.X, [[1.234, 7], [5, 3]])
-
-
-def test_text_stays_text_and_an_old_cluster_column_is_kept(save, tmp_path):
-    source, out = save("name,x,cluster\n=A1,-1,a\n@b,5,b\n"), tmp_path / "out.csv"
-    assert main(["cluster", str(source), "-o", str(out)]) == 0
-    assert rows_of(out)[0] == {"name": "'=A1", "x": "-1", "cluster (input)": "a", "cluster": "0"}
+def test_a_bad_option_gets_one_line_too(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["cluster", "in.csv", "--clusters", "many"])
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "'many'" in line
 
 
 def test_no_file_is_lost(save, tmp_path, monkeypatch):
-    source, out = save(CLEAN), tmp_path / "out.csv"
+    source, out, picture = save(CLEAN), tmp_path / "out.csv", tmp_path / "out.png"
     assert main(["cluster", str(source), "-o", str(source)]) == 1
     assert source.read_text("utf-8") == CLEAN
 
@@ -136,7 +138,14 @@ def test_no_file_is_lost(save, tmp_path, monkeypatch):
         raise OSError("no space left")
 
     out.write_text("earlier")
+    picture.write_text("earlier")
     monkeypatch.setattr(_write, "_as_text", full_disk)
-    assert main(["cluster", str(source), "-o", str(out)]) == 1
-    assert out.read_text() == "earlier"
-    assert sorted(tmp_path.iterdir()) == [source, out]
+    assert main(["cluster", str(source), "-o", str(out), "--plot", str(picture)]) == 1
+    assert out.read_text() == picture.read_text() == "earlier"
+    assert sorted(tmp_path.iterdir()) == [source, out, picture]
+
+
+def test_help_loads_no_library_for_files():
+    code = "import sys, proxcert._cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"pyarrow", "clevercsv", "openpyxl", "python_calamine", "sklearn"} & set(loaded)

@@ -1,101 +1,165 @@
 """Cluster the rows of a table."""
 
 import argparse
+import os
+from contextlib import ExitStack
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from proxcert._table import Table, kept_columns, read_table, require_writable, write_table
+from proxcert._table import (
+    Options,
+    Table,
+    kept_columns,
+    read_table,
+    replacing,
+    require_fit,
+    require_writable,
+    write_table,
+)
+from proxcert.model._arrays import Floats
 
 if TYPE_CHECKING:
     from proxcert.clustering import ConvexClustering
 
 _EXAMPLES = ("wine", "iris", "breast_cancer")
+_SEPARATORS = {",": ",", ";": ";", "|": "|", "tab": "\t", "space": " "}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("file", nargs="?", type=Path, metavar="FILE.csv", help="one point a row")
+    source.add_argument(
+        "file",
+        nargs="?",
+        type=Path,
+        metavar="FILE",
+        help="CSV, TSV, xlsx, xls, ods, Parquet or npy, with one point a row",
+    )
     source.add_argument(
         "--example", choices=_EXAMPLES, help="use data that scikit-learn ships, standardised"
     )
     parser.add_argument(
-        "--clusters", type=int, metavar="K", help="how many (default: the most stable ones)"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT",
+        help="write the table with each row's cluster, as .csv, .tsv, .xlsx or .parquet",
     )
     parser.add_argument(
-        "--ignore",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="a column that is not a feature; may be repeated",
+        "--plot",
+        type=Path,
+        metavar="PICTURE",
+        help="draw the path and the dendrogram, as .png, .pdf or .svg",
     )
-    parser.add_argument(
-        "-o", "--output", type=Path, metavar="OUT.csv", help="write the table with a cluster column"
-    )
-    parser.add_argument(
+
+    add = parser.add_argument_group("clustering").add_argument
+    add("--clusters", type=int, metavar="K", help="how many (default: the most stable ones)")
+    add("--standardize", action="store_true", help="scale each feature to mean 0 and variance 1")
+
+    add = parser.add_argument_group("reading the file").add_argument
+    for option, meaning in (("--ignore", "is not a feature"), ("--keep", "is a feature after all")):
+        add(
+            option,
+            action="append",
+            default=[],
+            metavar="COLUMN",
+            help=f"a column that {meaning}; may be repeated",
+        )
+    add(
         "--allow-missing",
         action="store_true",
-        help="treat empty, NA, N/A, NaN, null and ? cells as missing values, not as errors",
+        help="treat cells that are empty, NA, NaN, null or the like as missing, not as errors",
     )
-    parser.add_argument(
+    add("--sheet", metavar="NAME", help="of a workbook that has several")
+    add(
         "--header",
         action=argparse.BooleanOptionalAction,
         help="whether the first row names the columns (default: detected)",
     )
-    parser.add_argument(
-        "--decimal", choices=".,", metavar="MARK", help="'.' or ',' (default: detected)"
+    add("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',' (default: detected)")
+    add(
+        "--separator",
+        choices=_SEPARATORS,
+        metavar="MARK",
+        help="',', ';', '|', tab or space (default: detected)",
     )
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Run the command."""
-    from proxcert.clustering import ConvexClustering  # a second's import, which --help is spared
-
-    table, output = _read(arguments), arguments.output
+    output, picture = arguments.output, arguments.plot
+    _check_outputs(output, picture, [arguments.file] if arguments.file else [])
+    table = _read(arguments)
     if output:
-        require_writable(output, [arguments.file] if arguments.file else [])
+        require_fit(output, len(table.X), len(table.names) + 2)
     for note in table.notes:
         print(note)
     print("Columns used:", ", ".join(table.names[k] for k in table.features))
-    model = ConvexClustering(arguments.clusters, allow_missing=arguments.allow_missing).fit(table.X)
+
+    from proxcert.clustering import ConvexClustering  # a second's import, which --help is spared
+
+    model = ConvexClustering(
+        arguments.clusters,
+        allow_missing=arguments.allow_missing,
+    ).fit(_standardized(table.X) if arguments.standardize or arguments.example else table.X)
     _report(model)
-    if output:
-        write_table(output, table, "cluster", model.labels_)
+    with ExitStack() as drafts:  # if either file fails, neither is replaced
+        if picture:
+            _draw(model, drafts.enter_context(replacing(picture)))
+        if output:
+            write_table(output, table, {"cluster": model.labels_, "attached": model.attached_})
+    if picture:
+        print(f"Wrote {picture}")
     print(f"Wrote {output}" if output else "Pass -o OUT.csv to save each row's cluster.")
+
+
+def _check_outputs(output: Path | None, picture: Path | None, inputs: list[Path]) -> None:
+    if output and picture and os.path.realpath(output) == os.path.realpath(picture):
+        raise ValueError(f"-o and --plot both name {picture}; choose two files")
+    if output:
+        require_writable(output, inputs)
+    if picture:
+        require_writable(picture, inputs, (".png", ".pdf", ".svg"))
 
 
 def _read(arguments: argparse.Namespace) -> Table:
     if arguments.example:
         return _example(arguments.example, arguments.ignore)
+    given: dict[str, Any] = vars(arguments) | {"separator": _SEPARATORS.get(arguments.separator)}
     try:
         return read_table(
-            arguments.file,
-            arguments.ignore,
-            arguments.header,
-            arguments.decimal,
-            arguments.allow_missing,
+            arguments.file, Options(**{f.name: given[f.name] for f in fields(Options)})
         )
     except ValueError as error:
         raise ValueError(f"{arguments.file}: {error}") from None
+    except OSError as error:
+        raise ValueError(f"cannot read {arguments.file}: {error.strerror}") from None
 
 
 def _example(name: str, ignore: list[str]) -> Table:
-    from sklearn import datasets, preprocessing
+    from sklearn import datasets
 
     data = getattr(datasets, f"load_{name}")()
     names = [str(feature) for feature in data.feature_names]
     features = kept_columns(names, ignore)
-    columns = data.data.T.astype(str).tolist()
-    return Table(names, columns, features, preprocessing.scale(data.data[:, features]), [])
+    return Table(names, list(data.data.T), features, data.data[:, features], [])
+
+
+def _standardized(X: Floats) -> Floats:
+    from sklearn.preprocessing import StandardScaler
+
+    _, exponents = np.frexp(np.nanmax(np.abs(X), axis=0))  # so that no square overflows
+    return np.asarray(StandardScaler().fit_transform(np.ldexp(X, -exponents)))
 
 
 def _report(model: "ConvexClustering") -> None:
-    path, levels = model.path_, np.unique(model.levels_)
-    print(f"Rows: {len(model.labels_)} ({model.attached_.sum()} joined their nearest cluster)")
+    path, labels, levels = model.path_, model.labels_, np.unique(model.levels_)
+    print(f"Rows: {len(labels)} ({model.attached_.sum()} joined their nearest cluster)")
     print(f"Clusters: {model.n_clusters_}")
-    print("Cluster sizes:", ", ".join(np.bincount(model.labels_).astype(str)))
+    print("Cluster sizes:", ", ".join(np.bincount(labels[labels >= 0]).astype(str)))
     for level in levels:
         gap, objective = path.gaps[level], path.objectives[level]
         which = ", ".join(np.flatnonzero(model.levels_ == level).astype(str))
@@ -106,3 +170,15 @@ def _report(model: "ConvexClustering") -> None:
         )
     verdict = "proved exact" if model.proved_ else "not proved; it holds to the gap"
     print(f"Partition that was cut: {verdict}")
+
+
+def _draw(model: "ConvexClustering", path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    from proxcert import plot
+
+    figure = Figure(figsize=(12, 5), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    plot.clusterpath(model, ax=left)
+    plot.dendrogram(model, ax=right)
+    figure.savefig(path, dpi=150)

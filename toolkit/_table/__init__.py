@@ -1,6 +1,20 @@
-"""Tables as people save them: read the numbers, and write the table back with a new column."""
+"""Tables as people save them: read the numbers, and write the table back with new columns.
 
-from proxcert._table._read import Table, kept_columns, read_table
-from proxcert._table._write import require_writable, write_rows, write_table
+The libraries for each format are imported on first use, which keeps ``--help`` quick.
+"""
 
-__all__ = ["Table", "kept_columns", "read_table", "require_writable", "write_rows", "write_table"]
+from proxcert._table._files import replacing, require_writable
+from proxcert._table._read import Options, Table, kept_columns, read_table
+from proxcert._table._write import require_fit, write_rows, write_table
+
+__all__ = [
+    "Options",
+    "Table",
+    "kept_columns",
+    "read_table",
+    "replacing",
+    "require_fit",
+    "require_writable",
+    "write_rows",
+    "write_table",
+]

@@ -1,48 +1,116 @@
-"""Write CSV files safely."""
+"""Write a table in the format that its name asks for."""
 
 import csv
-import shutil
-import tempfile
-from collections.abc import Iterable
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
+from numpy.typing import ArrayLike
+
+from proxcert._table._files import replacing
 from proxcert._table._numbers import is_number
 from proxcert._table._read import Table
 
-
-def require_writable(path: Path, inputs: Iterable[Path]) -> None:
-    """Refuse, before any work is done, an output that has no folder or would replace an input."""
-    if not path.resolve().parent.is_dir():
-        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
-    if path.exists() and any(map(path.samefile, inputs)):
-        raise ValueError(f"the output {path} is the input file; choose another name")
-
-
-def write_table(path: Path, table: Table, name: str, values: Iterable[object]) -> None:
-    """Write a table with one more column."""
-    names = [f"{old} (input)" if old.casefold() == name else old for old in table.names]
-    write_rows(path, [[*names, name], *zip(*table.columns, map(str, values), strict=True)])
+_BATCH = 10_000  # rows held as Python objects at a time
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+_MONTH = "(jan|feb|mar(ch)?|apr(il)?|may|june?|july?|aug|sept?|oct|nov|dec)"
+# Names that a spreadsheet would turn into a number or a date.
+_ALTERED = re.compile(
+    rf"(?i)[0+]\d+|\d{{16,}}|\d+e\d+|\d\d?[-/]\d\d?|{_MONTH}[- ]?\d\d?|\d\d?[- ]?{_MONTH}"
+)
 
 
-def write_rows(path: Path, rows: Iterable[Iterable[str]]) -> None:
-    """Write comma-separated UTF-8. If that fails, a file already at ``path`` stays whole."""
-    if path.exists() and not path.is_file():  # a pipe or a terminal, which must not be replaced
-        _write(path, rows)
-        return
-    path = path.resolve()
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        _write(draft, rows)
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
+def require_fit(path: Path, n_rows: int, n_columns: int) -> None:
+    """Refuse a table that is too large for the format."""
+    if path.suffix.lower() == ".xlsx" and (n_rows >= _SHEET_ROWS or n_columns > _SHEET_COLUMNS):
+        raise ValueError(
+            f"cannot write {path}: {n_rows} rows of {n_columns} columns do not fit in a sheet; "
+            "use .csv or .parquet"
+        )
 
 
-def _write(path: Path, rows: Iterable[Iterable[str]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows(map(_as_text, row) for row in rows)
+def write_table(path: Path, table: Table, added: Mapping[str, ArrayLike]) -> None:
+    """Write a table with more columns. Its own columns make way for their names."""
+    names, taken = [], set(added)
+    for name in table.names:
+        name += " (input)" * (name.casefold() in added)
+        unique, count = name, 1
+        while unique in taken:
+            count += 1
+            unique = f"{name} ({count})"
+        names.append(unique)
+        taken.add(unique)
+    _write(path, [*names, *added], [*table.columns, *added.values()])
 
 
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from running the cell as a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) and not is_number(cell) else cell
+def write_rows(path: Path, rows: Iterable[Sequence[Any]]) -> None:
+    """Write a header and the rows below it."""
+    columns = list(zip(*rows, strict=True))
+    _write(path, [column[0] for column in columns], [list(column[1:]) for column in columns])
+
+
+def _write(path: Path, names: list[str], columns: list[Any]) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    table, suffix = pa.table(columns, names=names), path.suffix.lower()
+    require_fit(path, *table.shape)
+    with replacing(path) as draft:
+        if suffix == ".parquet":
+            parquet.write_table(table, draft)
+        elif suffix == ".xlsx":
+            _write_sheet(draft, _rows(table))
+        else:
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                writer = csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",")
+                writer.writerows(map(_as_text, row) for row in _rows(table))
+
+
+def _rows(table: Any) -> Iterator[Sequence[object]]:
+    yield table.column_names
+    for batch in table.to_batches(_BATCH):
+        yield from zip(*map(_values, batch.columns), strict=True)
+
+
+def _values(column: Any) -> list[object]:
+    import pyarrow as pa
+
+    if pa.types.is_float32(column.type):  # 0.1, not 0.10000000149011612
+        column = column.cast(pa.string()).cast(pa.float64())
+    elif pa.types.is_timestamp(column.type) or pa.types.is_time(column.type):
+        column = column.cast(pa.string())  # Python's own have no nanoseconds
+    return list(column.to_pylist())
+
+
+def _as_text(cell: object) -> object:
+    """Keep a spreadsheet from running a name as a formula, or changing it."""
+    if not isinstance(cell, str):
+        return cell
+    formula = cell.startswith(("=", "+", "-", "@")) and len(cell) > 1 and not is_number(cell)
+    return f"'{cell}" if formula or _ALTERED.fullmatch(cell) else cell
+
+
+def _write_sheet(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def cell(value: object) -> object:
+        if value is None or value == "" or (isinstance(value, float) and math.isnan(value)):
+            return None
+        if isinstance(value, float | Decimal) and math.isfinite(value):
+            return value
+        if isinstance(value, int) and abs(value) < 10**15:  # a sheet keeps 15 digits
+            return value
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value)))
+        text.data_type = "s"  # even if it starts with =
+        return text
+
+    for row in rows:
+        sheet.append([cell(value) for value in row])
+    book.save(path)

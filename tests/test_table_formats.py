@@ -1,0 +1,223 @@
+"""Workbooks, Parquet and npy, read and written."""
+
+import csv
+import datetime
+import re
+from decimal import Decimal
+from functools import partial
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from proxcert._table import Options, read_table, require_fit, write_rows, write_table
+
+X = np.array([[1.234, -2], [3.125, 400], [10, 7]])
+ROWS = [["name", "x", "y"], *([name, *row] for name, row in zip("abc", X.tolist(), strict=True))]
+read_excel = partial(pd.read_excel, engine="openpyxl")
+DAY = datetime.date(2020, 1, 2)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "in.CSV"  # the content decides the format
+
+
+def save_book(path, **sheets):
+    book = openpyxl.Workbook()  # its first sheet stays empty
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def save_array(path, array):
+    with path.open("wb") as file:
+        np.save(file, array)
+    return path
+
+
+def save_parquet(path, **columns):
+    parquet.write_table(pa.table(columns), path)
+    return path
+
+
+def beside(rows, *column):
+    return [[*row, cell] for row, cell in zip(rows, column, strict=True)]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ROWS,
+        ROWS[1:],
+        [["Survey"], [], *([None, None, *row] for row in ROWS), [], ["Source: me"]],
+        [ROWS[0], [None, "cm", "kg"], *ROWS[1:], ["Total", "=SUM(B3:B5)", "=SUM(C3:C5)"]],
+        [*ROWS[:3], ["c", "10,0", " 7 "]],
+        beside(ROWS, "day", DAY, datetime.datetime(2020, 1, 2, 3), datetime.time(4)),
+        beside(ROWS, "remark", None, "checked", None),
+    ],
+)
+def test_sheets(path, rows):
+    np.testing.assert_array_equal(read_table(save_book(path, data=rows)).X, X)
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        ((1, "#DIV/0!", 2), "row 4, column 'z': '#DIV/0!'"),
+        (("#REF!",) * 3, "row 3, column 'z': '#REF!'"),
+        (("=B3*2",) * 3, "row 3, column 'z': the formula has no value"),
+        ((1, 2, DAY), "row 5, column 'z': '2020-01-02'"),
+        ((1, True, 2), "row 4, column 'z': 'True'"),
+        ((1, None, 2), "row 4, column 'z': the cell is empty"),
+    ],
+)
+def test_a_bad_cell_in_a_sheet(path, column, cause):
+    save_book(path, data=[[], *beside(ROWS, "z", *column)])
+    with pytest.raises(ValueError, match=re.escape(cause)):
+        read_table(path)
+    np.testing.assert_array_equal(read_table(path, Options(ignore=["z"])).X, X)
+
+
+def test_one_of_several_sheets_must_be_named(path):
+    save_book(path, old=ROWS[:3], new=ROWS)
+    with pytest.raises(ValueError, match="--sheet with one of 'old', 'new'"):
+        read_table(path)
+    with pytest.raises(ValueError, match="no sheet 'next'"):
+        read_table(path, Options(sheet="next"))
+    np.testing.assert_array_equal(read_table(path, Options(sheet="NEW")).X, X)
+
+
+@pytest.mark.parametrize("index", [None, pd.Index([8, 2, 5]), pd.Index([0.5, 2, 1], name="t")])
+def test_parquet_from_pandas(path, index):
+    frame = pd.DataFrame(X, index, ["x", "y"]).assign(
+        kind=pd.Categorical(["a", "b", None]), grade=pd.Categorical([1, 1, 2]), day=pd.Timestamp(1)
+    )
+    frame.to_parquet(path)
+    np.testing.assert_array_equal(read_table(path).X, X)
+
+
+def test_parquet_types(path):
+    save_parquet(
+        path,
+        price=[Decimal("1.15"), None],
+        count=pa.array([2**63, 1], pa.uint64()),
+        flag=[True, False],
+        text=["1,5", "2"],
+        place=[{"x": 1.5}, {"x": 2.5}],
+        tags=[["a"], []],
+        blob=[b"\xff", b""],
+        nothing=[None, None],
+    )
+    table = read_table(path, Options(allow_missing=True))
+    np.testing.assert_array_equal(table.X, [[1.15, 2.0**63, 1, 1.5, 1.5], [np.nan, 1, 0, 2, 2.5]])
+    for suffix, read in ((".csv", pd.read_csv), (".xlsx", read_excel)):
+        write_table(path.with_name(f"out{suffix}"), table, {})
+        assert read(path.with_name(f"out{suffix}"))["place.x"].tolist() == [1.5, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ([1, None], "row 2, column 'z': the cell is empty"),
+        ([1, np.inf], "row 2, column 'z': inf"),
+        ([[1, 2], [3, 4]], "row 1, column 'z': the cell holds several numbers"),
+    ],
+)
+def test_a_bad_cell_in_parquet(path, cells, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_table(save_parquet(path, x=[0.5, 2], z=cells))
+
+
+@pytest.mark.parametrize(
+    ("array", "values"),
+    [
+        (X, X),
+        (np.asfortranarray(X.astype(">f8")), X),
+        (X.astype(np.longdouble), X),
+        (X.astype(np.float16), X.astype(np.float16)),
+        (X.astype(np.int16), X.astype(int)),
+        (X.astype(str), X),
+        (X > 2, X > 2),
+        (X[:, 0], X[:, :1]),
+        (np.rec.fromrecords(ROWS[1:], names=ROWS[0]), X),
+    ],
+)
+def test_npy(path, array, values):
+    np.testing.assert_array_equal(read_table(save_array(path, array)).X, values)
+
+
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [
+        (np.ones((2, 3, 4)), "shape (2, 3, 4)"),
+        (np.float64(1), "shape ()"),
+        (np.ones((0, 2)), "no rows"),
+        (X * 1j, "complex"),
+        (X.astype(object), "Object arrays"),
+        (np.where(X == 400, np.nan, X), "row 2, column 'column 2'"),
+    ],
+)
+def test_a_bad_array(path, array, cause):
+    with pytest.raises(ValueError, match=re.escape(cause)):
+        read_table(save_array(path, array))
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda path: save_book(path, data=ROWS),
+        lambda path: save_array(path, X),
+        lambda path: save_parquet(path, x=X[:, 0]),
+    ],
+)
+def test_a_file_cut_short(path, save):
+    path.write_bytes(save(path).read_bytes()[:-30])
+    with pytest.raises(ValueError, match="damaged"):
+        read_table(path)
+
+
+NAMES = ["007", "1-2", "=A1", "SEPT2", "1E5", "12345678901234567", "@b", "Zoë", "Ann", "Bo"]
+
+
+@pytest.fixture
+def named(path):
+    lines = [f"{name};{i},5;{i % 2}\n" for i, name in enumerate(NAMES)]
+    path.write_text("".join(["name;x;Cluster\n", *lines]), "utf-8")
+    return read_table(path, Options(ignore=["cluster"]))
+
+
+@pytest.mark.parametrize(("name", "separator"), [("out.csv", ","), ("out.TSV", "\t")])
+def test_names_stay_text_in_delimited_output(named, tmp_path, name, separator):
+    write_table(tmp_path / name, named, {"cluster": -np.ones(10, int)})
+    lines = (tmp_path / name).read_text("utf-8").splitlines()
+    header, *rows = csv.reader(lines, delimiter=separator)
+    assert header == ["name", "x", "Cluster (input)", "cluster"]
+    assert rows[0] == ["'007", "0.5", "0", "-1"]
+    assert [row[0] for row in rows] == [f"'{name}" for name in NAMES[:7]] + NAMES[7:]
+
+
+def test_typed_output_keeps_names_and_numbers(named, tmp_path):
+    expected = [(name, i + 0.5, i % 2, 3) for i, name in enumerate(NAMES)]
+    for name in ("out.xlsx", "out.parquet"):
+        write_table(tmp_path / name, named, {"cluster": np.full(10, 3)})
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    assert list(sheet.values)[1:] == expected
+    assert {cell.data_type for cell in sheet["A"]} == {"s"}
+    assert list(pd.read_parquet(tmp_path / "out.parquet").itertuples(False, None)) == expected
+
+
+def test_rows_too_are_written_in_the_named_format(tmp_path):
+    write_rows(tmp_path / "out.xlsx", ROWS)
+    np.testing.assert_array_equal(read_excel(tmp_path / "out.xlsx", index_col=0), X)
+
+
+def test_a_table_too_long_for_a_sheet(tmp_path):
+    with pytest.raises(ValueError, match="do not fit"):
+        require_fit(tmp_path / "out.xlsx", 2**20, 3)

@@ -1,0 +1,221 @@
+"""Delimited text gives the numbers that it holds, or an error that names the cause."""
+
+import io
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from proxcert._table import Options, read_table
+
+CLEAN = "name,x,y\nAnn,1.5,-2\nZoë,3.25,4e2\nCy,0,7\n"
+HEADER, _, BODY = CLEAN.partition("\n")
+VALUES = [[1.5, -2], [3.25, 400], [0, 7]]
+SEMICOLONS = CLEAN.replace(",", ";")
+FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)).round(4), columns=["x", "y"])
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "in.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path, Options(**options))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        BODY,
+        SEMICOLONS,
+        SEMICOLONS.replace(".", ","),
+        "sep=;\n" + SEMICOLONS,
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", " "),
+        CLEAN.replace(",", "   ").replace("\n", " \n  "),
+        CLEAN.replace(",", "\t").replace(".", ","),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\n\n,,\n"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("-", "−"),
+        CLEAN.replace("1.5", '"1,5"').replace("3.25", '"3,25"'),
+        CLEAN.replace("name", "PAR1"),
+        CLEAN.replace("x,y", "m,g"),
+        CLEAN.replace("x,y", '"x\n(cm)",2020 sales'),
+        CLEAN.replace("name,", ""),
+        CLEAN.replace("name,", "").replace(",", " "),
+        re.sub(r"(?m)^(?=.)", ",", CLEAN),
+        "Survey of 2020\n\n" + CLEAN,
+        "Survey of 2020\n" + BODY,
+        "Survey of 2020,,\n,,\n" + CLEAN,
+        "Survey, by me, and by you, in May\n" + CLEAN,
+        "Survey, by me, in May\n\n" + CLEAN,
+        "Year,2020\nPlace,Oslo\n" + CLEAN,
+        "# made by a program\n# on a Monday\n" + CLEAN,
+        f"{HEADER}\n,-,-\n{BODY}",
+        f"{HEADER}\n,cm,kg\n{BODY}",
+        f"{HEADER}\nunit,[1],(per head)\n{BODY}",
+        CLEAN + "Total,4.75,405\n",
+        CLEAN + "Total,,405\nMean,1.58,135\nSD,1.6,229\n",
+        CLEAN + "Source: ONS, 2020\n",
+        CLEAN + "\nProvisional,,\n* rounded,,\n",
+        CLEAN + "All values were measured twice,,\n",
+    ],
+)
+def test_files_as_people_save_them(read, content):
+    table = read(content)
+    assert table.X.tolist() == VALUES
+    assert table.columns[0].to_pylist() == ["Ann", "Zoë", "Cy"]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "values"),
+    [
+        ("body mass\n1.5\n2.5\n7\n", {}, [[1.5], [2.5], [7]]),
+        ("x\n1,5\n2,7\n", {"separator": ";"}, [[1.5], [2.7]]),
+        ("1,5\n2,7\n", {"separator": ","}, [[1, 5], [2, 7]]),
+        ("O'Neil;-468,78\nLee, A;140,7\n", {}, [[-468.78], [140.7]]),
+        ("name|len, cm\na|253,0\nb|300,8\n", {}, [[253], [300.8]]),
+        ("0,35\t2\u00a0337,19\n0,82\t2\u00a0853,38\n", {}, [[0.35, 2337.19], [0.82, 2853.38]]),
+        ("2,82 -1,9\n-1,61 0,5\n", {}, [[2.82, -1.9], [-1.61, 0.5]]),
+        ('"a", "2,5"\n"b", "7,1"\n', {}, [[2.5], [7.1]]),
+        ("12 High St,5\n7 Low Rd,3\n", {}, [[5], [3]]),
+        ("tags,x\na;b;c,5\nd;e;f,3\n", {}, [[5], [3]]),
+        ("Start date,x\n45293,5\n45298,3\n", {}, [[5], [3]]),
+        ('"a, b"|"2,5"\n"c, d"|"7,1"\n', {}, [[2.5], [7.1]]),
+        ("A survey of cats\nmass\n2.5\n7\n", {}, [[2.5], [7]]),
+        ("A survey 2020\nname x y\na 1.5 2\nb 7 4\n", {}, [[1.5, 2], [7, 4]]),
+        ("state,x\nND,5\nSD,3\n", {}, [[5], [3]]),
+        ("A,long,title\n1.5,\n7,2\n", {"allow_missing": True}, [[1.5, np.nan], [7, 2]]),
+        ("1,5;2\n3,5;4\n", {}, [[1.5, 2], [3.5, 4]]),
+        ('x,y\n"1,234.5","2,000"\n5,6\n', {}, [[1234.5, 2000], [5, 6]]),
+        ("x;y\n1.234,5;2 000\n5;6\n", {}, [[1234.5, 2000], [5, 6]]),
+        ("x;y\n1.234;7\n5;3\n", {"decimal": ","}, [[1234, 7], [5, 3]]),
+        ("2019;2020\n1.234;7\n5;3\n", {"header": True, "decimal": "."}, [[1.234, 7], [5, 3]]),
+        ("1,2,3\n7,5,3\n", {"header": False}, [[1, 2, 3], [7, 5, 3]]),
+        ('"x" "y"\n"3" 2.5 3\n"9" 4 5\n', {}, [[2.5, 3], [4, 5]]),
+        ('"","x"\n"3",2.5\n"9",4\n', {}, [[2.5], [4]]),
+        ("day,x\n2020-01-02,1\n01.02.2020,5\n3/4/20 10:30,2\n", {}, [[1], [5], [2]]),
+        ("name,x\nAnn,1\n007,5\n1-2,2\n=A1,8\n", {}, [[1], [5], [2], [8]]),
+        ("code,x\n007,1\n120,5\n", {}, [[1], [5]]),
+        ("code,x\n007,1\n120,5\n", {"keep": ["code"]}, [[7, 1], [120, 5]]),
+        ("x,on\n4,TRUE\n5,false\n", {}, [[4, 1], [5, 0]]),
+        ("x,y\n1,NA\n,2\n3,4\n", {"allow_missing": True}, [[1, np.nan], [np.nan, 2], [3, 4]]),
+        ("grade,x\naverage,1\ngood,5\naverage,2\n", {}, [[1], [5], [2]]),
+        ("x,cluster,attached\n4,0,False\n9,1,True\n", {}, [[4], [9]]),
+    ],
+)
+def test_values(read, content, options, values):
+    np.testing.assert_array_equal(read(content, **options).X, values)
+
+
+@pytest.mark.parametrize(
+    "frame", [FRAME, FRAME[FRAME.x > 0], FRAME.sample(12, random_state=0), pd.concat([FRAME] * 2)]
+)
+@pytest.mark.parametrize("named", [True, False])
+def test_the_index_of_pandas_is_no_feature(read, frame, named):
+    table = read((frame if named else frame.set_axis([0, 1], axis=1)).to_csv())
+    np.testing.assert_array_equal(table.X, frame)
+    assert "row numbers" in table.notes[0]
+
+
+@pytest.mark.parametrize("place", range(3))
+@pytest.mark.parametrize(
+    ("name", "numbers"),
+    [
+        ("plant", np.arange(30)),
+        ("plant", np.arange(1030, 1000, -1)),
+        ("plant", np.random.default_rng(0).permutation(33)[:30]),
+        ("plant_id", np.arange(30) ** 2),
+    ],
+)
+def test_row_numbers_in_any_column(read, place, name, numbers):
+    frame = FRAME.copy()
+    frame.insert(place, name, numbers)
+    np.testing.assert_array_equal(read(frame.to_csv(index=False)).X, FRAME)
+    np.testing.assert_array_equal(read(frame.to_csv(index=False), keep=[name]).X, frame)
+
+
+def test_whole_numbers_that_measure_are_features(read):
+    frame = FRAME.assign(year=np.arange(30) // 2, acid=np.arange(30) ** 2)
+    np.testing.assert_array_equal(read(frame.to_csv(index=False)).X, frame)
+
+
+@pytest.mark.parametrize("header", ["", "x y"])
+def test_savetxt(read, header):
+    np.savetxt(text := io.StringIO(), FRAME, header=header)
+    np.testing.assert_array_equal(read(text.getvalue()).X, FRAME)
+
+
+def test_all_that_is_skipped_is_said(read):
+    total = FRAME.abs().sum().to_frame().T
+    text = pd.concat([FRAME.abs(), total]).assign(kind="a", empty="").to_csv(index=False)
+    table = read(f"Title\n{text}Source: me\n")
+    np.testing.assert_array_equal(table.X, FRAME.abs())
+    assert [note.split(",")[0] for note in table.notes] == [
+        f"Skipped {what}" for what in ("line 1", "line 34", "'kind'", "'empty'", "line 33")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        (" \n,,\n", "empty"),
+        ("x,y\n", "no rows"),
+        ("a,b\nc,d\n", "no column of numbers"),
+        ("name,n\na,1\nb,2\nc,3\nd,4\ne,5\n", "--keep 'n'"),
+        ("x,y\n1,2\n3,\n", "line 3, column 'y': the cell is empty"),
+        ("x,y\n1,2\n\n3,NaN\n", "line 4, column 'y': 'NaN'"),
+        (CLEAN + "Dan Lee,,\n", "line 5, column 'x'"),
+        (CLEAN + CLEAN, "line 5, column 'x'"),
+        (f"{HEADER}\nBo,n.d.,n.d.\n{BODY}", "line 2, column 'x'"),
+        ("x,y\n1,n.d.\n2,n.d.\n7,n.d.\n3,4\n", "line 2, column 'y'"),
+        ("x,y\n1,TRUE\n3,4\n", "line 2, column 'y'"),
+        *[
+            (f"x,y\n1,{cell}\n3,{cell}\n", f"line 2, column 'y': '{cell}'")
+            for cell in (
+                "inf",
+                "1e999",
+                "5%",
+                "$5",
+                "5kg",
+                "5 km/h",
+                "<0.1",
+                "(5)",
+                "#DIV/0!",
+                "５",
+            )
+        ],
+        ("x,y\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
+        ("x,y\n1,2\n3\n6,7\n", "line 3 has 1 cells"),
+        ("x,y\n1.5,2,3\n3.5,4,5\n", "header in line 1 has 2 cells"),
+        ('x,y\n1,2\n"3,4\n5,6\n7,8\n', "line 3 is not valid CSV"),
+        ('x,y\n"1,234",2\n5,6\n', "thousands"),
+        ("x;y\n1.234;2\n5;6\n", "thousands"),
+        ("x\ty\n1.234\t2\n567\t6\n", "thousands"),
+        ("x;y\n1.5;2,5\n5;6\n", "'2,5'"),
+        ("x;y\n1,5;2\n1.234;6\n", "'1.234'"),
+        ("land,2019,2020\nA,5,3\nB,1,9\n", "--header"),
+        ("land,2020\nA,5\nB,1\n", "--header"),
+        ("sample,400,450,620\nA,0.5,0.3,0.1\nB,0.1,0.9,0.2\n", "--header"),
+        ("x,7\n5,3\n1,9\n", "--header"),
+        ("x\n1,5\n2,7\n3,1\n", "decimal comma"),
+        ("1,5\n2,7\n3,1\n", "decimal comma"),
+        ("x\n1 234.5\n7 100.25\n", "--separator space"),
+        ("length, cm\n1,5\n2,7\n", "decimal comma"),
+        (bytes(range(256)), "not a text file"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_cause(read, content, cause):
+    with pytest.raises(ValueError, match=re.escape(cause)):
+        read(content)
