@@ -3,6 +3,7 @@
 import csv
 import datetime
 import re
+import zipfile
 from decimal import Decimal
 from functools import partial
 
@@ -83,6 +84,26 @@ def test_a_bad_cell_in_a_sheet(path, column, cause):
     with pytest.raises(ValueError, match=re.escape(cause)):
         read_table(path)
     np.testing.assert_array_equal(read_table(path, Options(ignore=["z"])).X, X)
+
+
+def with_saved_values(path, values):
+    """Give the formulas values, which openpyxl cannot do."""
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    values = iter(values)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, xml in parts.items():
+            archive.writestr(name, re.sub(rb"<v ?/>|<v></v>", lambda _: next(values), xml))
+    return path
+
+
+def test_saved_values_of_formulas_count_unless_all_are_placeholders(path):
+    rows = beside(ROWS, "z", "=1-1", "=4+4", "=1+2")
+    with_saved_values(save_book(path, data=rows), [b"<v>0</v>", b"<v>8</v>", b"<v>3</v>"])
+    assert read_table(path).X[:, 2].tolist() == [0, 8, 3]
+    with_saved_values(save_book(path, data=rows), [b"<v>0</v>"] * 3)
+    with pytest.raises(ValueError, match="row 2, column 'z': the formula has no value"):
+        read_table(path)
 
 
 def test_one_of_several_sheets_must_be_named(path):

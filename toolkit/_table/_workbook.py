@@ -53,20 +53,25 @@ def _word(cell: object) -> str | None:
 
 
 def _rows(data: bytes, sheet: CalamineSheet) -> list[list[Any]]:
-    """The sheet's values from A1 on. Formulas without a value would look empty, so mark them."""
+    """The sheet's values from A1 on, with a mark for each formula that was never calculated."""
+    rows: list[list[Any]]
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
-    if any(None in row for row in rows) and _has_formulas(data):
-        from openpyxl import load_workbook
-
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions
-            book = load_workbook(io.BytesIO(data), read_only=True)
-            written = book[sheet.name].iter_rows(1, len(rows), 1, len(rows[0]), values_only=True)
-            for row, formulas in zip(rows, written, strict=False):
-                row[:] = [
-                    NO_VALUE if cell is None and formula else cell
-                    for cell, formula in zip(row, formulas, strict=True)
-                ]
+    if any(None in row or 0 in row for row in rows) and _has_formulas(data):
+        formulas = _formulas(data, sheet.name, len(rows), len(rows[0]))
+        # Such a formula looks empty, except that XlsxWriter saves 0 for every one.
+        all_zero = all(rows[i][k] == 0 for i, k in formulas)
+        for i, k in formulas:
+            if all_zero or rows[i][k] is None:
+                rows[i][k] = NO_VALUE
     return rows
+
+
+def _formulas(data: bytes, name: str, height: int, width: int) -> list[tuple[int, int]]:
+    from openpyxl import load_workbook
+
+    with warnings.catch_warnings(action="ignore"):  # about styles and extensions
+        rows = load_workbook(io.BytesIO(data), read_only=True)[name].iter_rows(1, height, 1, width)
+        return [(c.row - 1, c.column - 1) for row in rows for c in row if c.data_type == "f"]
 
 
 def _has_formulas(data: bytes) -> bool:
