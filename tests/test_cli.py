@@ -37,6 +37,8 @@ def test_the_installed_command_clusters_the_example(tmp_path):
     for fact in (
         "Columns used: alcohol, malic_acid",
         "Cluster sizes:",
+        "Stabilities",
+        "Graph:",
         "lambda",
         "duality gap",
         "proved exact",
@@ -89,6 +91,19 @@ def test_standardizing_leaves_the_output_in_its_own_units(save, tmp_path, scale)
     np.testing.assert_array_equal(result[frame.columns], frame)
 
 
+@pytest.mark.parametrize("outliers", ["attach", "label"])
+def test_a_group_under_the_least_size_is_attached_or_labelled(save, tmp_path, capsys, outliers):
+    X = np.vstack([blobs()[0], blobs(8)[0] / 10 + 30])
+    source, out = save(pd.DataFrame(X).to_csv()), tmp_path / "out.csv"
+    options = ["--min-cluster-size", "20", "--clusters", "3", "--outliers", outliers]
+    assert main(["cluster", str(source), *options, "-o", str(out)]) == 0
+    result = pd.read_csv(out)
+    assert (result.attached[-8:] == (outliers == "attach")).all()
+    assert ((result.cluster[-8:] == -1) == (outliers == "label")).all()
+    sizes = np.bincount(result.cluster[result.cluster >= 0])
+    assert f"Cluster sizes: {', '.join(map(str, sizes))}\n" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("name", "start"), [("a.PNG", b"\x89PNG"), ("a.pdf", b"%PDF"), ("a.svg", b"<?xml")]
 )
@@ -104,6 +119,7 @@ def test_the_picture_has_the_named_format(tmp_path, name, start):
         (CLEAN, ["--ignore", "z"], "no column 'z'"),
         (CLEAN, ["--sheet", "z"], "not a workbook"),
         (CLEAN, ["--clusters", "9"], "n_clusters=9"),
+        (CLEAN, ["--min-cluster-size", "0"], "min_cluster_size"),
         # An output is refused before the file, here an empty one, is read.
         ("", ["-o", "no/such/folder.csv"], "no folder"),
         ("", ["-o", "."], "is a folder"),

@@ -57,6 +57,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("clustering").add_argument
     add("--clusters", type=int, metavar="K", help="how many (default: the most stable ones)")
+    add("--min-cluster-size", type=int, metavar="N", help="the fewest rows that make a cluster")
+    add(
+        "--outliers",
+        choices=("attach", "label"),
+        default="attach",
+        help="attach rows outside every cluster to the nearest (default), or label them -1",
+    )
     add("--standardize", action="store_true", help="scale each feature to mean 0 and variance 1")
 
     add = parser.add_argument_group("reading the file").add_argument
@@ -103,6 +110,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     model = ConvexClustering(
         arguments.clusters,
+        min_cluster_size=arguments.min_cluster_size,
+        outliers=arguments.outliers,
         allow_missing=arguments.allow_missing,
     ).fit(_standardized(table.X) if arguments.standardize or arguments.example else table.X)
     _report(model)
@@ -157,9 +166,14 @@ def _standardized(X: Floats) -> Floats:
 
 def _report(model: "ConvexClustering") -> None:
     path, labels, levels = model.path_, model.labels_, np.unique(model.levels_)
-    print(f"Rows: {len(labels)} ({model.attached_.sum()} joined their nearest cluster)")
+    if model.outliers == "label":
+        print(f"Rows: {len(labels)} ({(labels < 0).sum()} in no cluster, labelled -1)")
+    else:
+        print(f"Rows: {len(labels)} ({model.attached_.sum()} joined their nearest cluster)")
+    print("Graph:", model.graph_.summary())
     print(f"Clusters: {model.n_clusters_}")
     print("Cluster sizes:", ", ".join(np.bincount(labels[labels >= 0]).astype(str)))
+    print("Stabilities (0 to 1):", ", ".join(f"{score:.2f}" for score in model.stabilities_))
     for level in levels:
         gap, objective = path.gaps[level], path.objectives[level]
         which = ", ".join(np.flatnonzero(model.levels_ == level).astype(str))
