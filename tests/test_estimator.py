@@ -9,8 +9,8 @@ from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import proxcert as pc
-from proxcert.clustering._cuts import most_stable
 from proxcert.clustering._hierarchy import linkage, nested
+from proxcert.clustering._selection import select
 
 WINE = scale(load_wine().data)
 MOONS, SIDES = make_moons(300, noise=0.07, random_state=0)
@@ -122,5 +122,5 @@ def test_a_merge_that_splits_again_is_not_in_the_linkage():
 @pytest.mark.parametrize(("least_size", "clusters"), [(2, [[0, 1], [2, 3]]), (3, [[0, 1, 2, 3]])])
 def test_a_path_that_ends_short_of_one_cluster(least_size, clusters):
     partitions = [np.arange(4), np.array([0, 0, 1, 1]), np.array([0, 0, 1, 1])]
-    picks = most_stable(partitions, np.array([1.0, 2, 3]), least_size)
+    picks = select(partitions, np.array([1.0, 2, 3]), np.ones(4), least_size, None)
     assert [pick.members.tolist() for pick in picks] == clusters

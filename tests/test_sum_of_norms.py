@@ -230,4 +230,4 @@ def test_missing_values_through_the_estimator_and_the_command(tmp_path):
     command = ["cluster", str(source), "--clusters", "3", "-o", str(out)]
     assert main(command) == 1
     assert main([*command, "--allow-missing"]) == 0
-    assert same_partition(np.loadtxt(out, delimiter=",", skiprows=1)[:, -1], model.labels_)
+    assert same_partition(np.genfromtxt(out, delimiter=",", names=True)["cluster"], model.labels_)

@@ -69,8 +69,10 @@ class ConvexBiclustering(BiclusterMixin, BaseEstimator):  # type: ignore[misc]
         )
         labels = []
         for term, (points, k, _) in enumerate(sides):
-            cutter = Cutter(self.path_, np.arange(len(points)), self.progress, term)
-            labels.append(cutter.cut(k, points).labels)
+            votes, islands = np.ones(len(points)), np.zeros(len(points), np.int64)
+            cutter = Cutter(self.path_, points, votes, islands, self.progress, (term,))
+            cut = cutter.with_count(k, None) if k else cutter.without_count(None, None)
+            labels.append(cut.labels)
             self.path_ = cutter.path
         self.row_labels_, self.column_labels_ = labels
         rows, columns = (np.equal.outer(np.unique(each), each) for each in labels)

@@ -1,16 +1,21 @@
-"""Choose clusters from the levels of a path.
+"""Clusters that are picked from the levels of a path.
 
-Outlying points stay alone until late on a path, so only clusters of some least size count.
+Outlying points stay alone until late on a path, so only clusters of some least size count. A size
+is a sum of ``votes``, which are 1 for most points.
 """
 
+import bisect
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from proxcert.clustering._hierarchy import nested
 from proxcert.model._arrays import Floats, Indices
 from proxcert.model._partition import first_members
+
+_MAJORITY = 0.6
+_LEAST_ISLAND = 6
+_BULK, _LATE = 0.9, 100.0
 
 
 @dataclass(frozen=True)
@@ -29,72 +34,53 @@ def halvings(size: float) -> Iterator[float]:
         yield size
 
 
-def count_clusters(partitions: Sequence[Indices], least_size: float) -> Indices:
-    """The number of clusters of at least that size, at each level."""
-    return np.array([np.count_nonzero(np.bincount(labels) >= least_size) for labels in partitions])
+def island_votes(votes: Floats, islands: Indices, least: float) -> Floats:
+    """Raise the votes on each small island, so that most of it counts as a cluster."""
+    sizes = np.bincount(islands)[islands]
+    return votes * np.where(sizes >= _LEAST_ISLAND, np.maximum(least / _MAJORITY / sizes, 1), 1)
 
 
-def largest(partitions: Sequence[Indices], level: int, k: int) -> list[Pick]:
+def largest(labels: Indices, votes: Floats, level: int, k: int) -> list[Pick]:
     """The k largest clusters of a level."""
-    labels = partitions[level]
-    sizes = np.bincount(labels)
-    members = np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
-    return [Pick(level, members[label]) for label in np.argsort(-sizes, kind="stable")[:k]]
+    order, stops = np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))
+    ranked = np.argsort(-np.bincount(labels, votes), kind="stable")[:k]
+    return [Pick(level, order[stops[c - 1] if c else 0 : stops[c]]) for c in ranked]
 
 
-@dataclass
-class _Branch:
-    """A cluster, from where it forms to where it meets another."""
+def without_stragglers(pick: Pick, partitions: Sequence[Indices], lambdas: Floats) -> Indices:
+    """The members that had joined by 100 times the λ at which 90% had.
 
-    level: int = 0
-    label: int = 0
-    stability: float = 0.0
-    children: list["_Branch"] = field(default_factory=list)
-    children_stability: float = 0.0
-
-    def best(self) -> tuple[float, list["_Branch"]]:
-        """The cluster itself or the best set beneath it, whichever is the more stable."""
-        if self.stability >= self.children_stability:
-            return self.stability, [self]
-        return self.children_stability, self.children
-
-
-def most_stable(partitions: Sequence[Indices], lambdas: Floats, least_size: float) -> list[Pick]:
-    """The disjoint clusters of greatest total stability ``∫ size d(log λ)``, as in HDBSCAN.
-
-    The last cluster, which holds everything, is chosen only if it never had two parts.
+    A lone point is light, so even a distant one is pulled in long before two clusters meet.
     """
-    levels = nested(partitions)
-    # A level lasts until the next. Nothing has formed in the first, and the last never ends.
-    spans = np.zeros(len(levels))
-    spans[1:-1] = np.diff(np.log(lambdas[1:]))
 
-    branches: dict[int, _Branch] = {}  # by a point of the cluster
-    for level, labels in enumerate(levels):
-        sizes, points = np.bincount(labels), first_members(labels)
-        parts: dict[int, list[_Branch]] = {
-            label: [] for label in np.flatnonzero(sizes >= least_size).tolist()
-        }
-        for point, branch in branches.items():
-            parts[labels[point]].append(branch)
-        branches = {}
-        for label, below in parts.items():
-            branch = below[0] if len(below) == 1 else _merge(below)
-            branch.level, branch.label = level, label
-            branch.stability += sizes[label] * spans[level]
-            branches[points[label]] = branch
+    def bulk(level: int) -> Indices:
+        labels = partitions[level][pick.members]
+        found, counts = np.unique(labels, return_counts=True)
+        inside: Indices = pick.members[labels == found[counts.argmax()]]
+        return inside
 
-    # A tighter solve can show that the last level is not yet one cluster.
-    ends = list(branches.values())
-    chosen = (ends[0].children or ends) if len(ends) == 1 else _merge(ends).children
-    if not chosen:
-        return [Pick(len(levels) - 1, np.arange(len(levels[-1])))]
-    return [Pick(b.level, np.flatnonzero(levels[b.level] == b.label)) for b in chosen]
+    formed = bisect.bisect_left(
+        range(pick.level), _BULK * len(pick.members), key=lambda level: len(bulk(level))
+    )
+    last = int(np.searchsorted(lambdas, _LATE * lambdas[formed], side="right")) - 1
+    return bulk(min(last, pick.level))
 
 
-def _merge(parts: list[_Branch]) -> _Branch:
-    merged = _Branch()
-    for stability, chosen in map(_Branch.best, parts):
-        merged.children += chosen
-        merged.children_stability += stability
-    return merged
+def stabilities(levels: Sequence[Indices], lambdas: Floats, cores: Indices) -> Floats:
+    """For each core, the mean of ``1 − λ_in/λ_out`` over its points.
+
+    A point is in from where it joins the core's largest part, and out where the core meets another.
+    """
+    rows = np.flatnonzero(cores >= 0)
+    owners, k = cores[rows], cores.max() + 1
+    anchors, sizes = rows[first_members(owners)], np.bincount(owners)
+    ends, held = np.full(k, np.inf), np.zeros(k)
+    for labels, lam, span in zip(
+        levels, lambdas, np.diff(lambdas, append=lambdas[-1]), strict=True
+    ):
+        met = np.bincount(labels[anchors])[labels[anchors]] > 1
+        ends[met] = np.minimum(ends[met], lam)
+        parts, most = labels[rows], np.zeros(k, np.int64)
+        np.maximum.at(most, owners, np.bincount(parts)[parts])
+        held += np.isinf(ends) * span * np.minimum(most / sizes, 1)
+    return np.where(np.isinf(ends), 1, held / np.maximum(ends, np.finfo(float).tiny))

@@ -3,13 +3,17 @@
 import math
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from proxcert import fast
-from proxcert.clustering._cuts import Pick, count_clusters, halvings, largest, most_stable
-from proxcert.model._arrays import Floats, Indices, Mask
+from proxcert.clustering._cuts import Pick, halvings, island_votes, largest, without_stragglers
+from proxcert.clustering._density import Density
+from proxcert.clustering._hierarchy import nested
+from proxcert.clustering._selection import select
+from proxcert.model._arrays import Floats, Indices
 from proxcert.model._neighbors import nearest
 from proxcert.model._partition import first_members
 from proxcert.model.clustering._problem import ClusteringSolution
@@ -17,86 +21,149 @@ from proxcert.model.clustering._problem import ClusteringSolution
 _TIGHTENING = 1e-3  # a small gap settles the objective long before it settles the labels
 _PROOF_SWEEPS = 1_000
 _TIED = 1.001  # merges within this ratio of λ count as simultaneous
+_BRIEF = math.e  # a cut that lasts for a smaller ratio of λ gives way to one with islands
 
 
 class Cut(NamedTuple):
-    """Labels by first point, the points that were attached, and each cluster's λ."""
+    """Three labellings, and each cluster's λ.
 
-    labels: Indices
-    attached: Mask
-    lambdas: Floats
-    proved: bool
-
-
-class Cutter:
-    """Picks clusters among the points ``rows``, and keeps the improved ``path``.
-
-    On the path of a `SumOfNorms`, the points are the nodes of the graph of ``term``.
+    ``fused`` is −1 outside the chosen clusters, ``cores`` also for stragglers, ``labels`` nowhere.
     """
 
-    def __init__(self, path: Any, rows: Indices, progress: bool, term: int | None = None) -> None:
-        self.path, self._rows, self._progress = path, rows, progress
-        self._term = () if term is None else (term,)
-        self._least_size = math.sqrt(len(rows))
-        self._proved: dict[float, bool] = {}  # for each λ that was tightened
-        self._latest: Any = None
+    fused: Indices
+    cores: Indices
+    labels: Indices
+    lambdas: Floats
 
-    def cut(self, k: int | None, points: Floats) -> Cut:
-        """Pick k clusters, or the most stable; every other point joins its nearest picked one."""
-        picks = self._with_count(k) if k else self._without_count()
-        labels = np.full(len(points), -1)
-        for label, pick in enumerate(picks):
-            labels[self._rows[pick.members]] = label
-        loose = labels < 0
-        labels[loose] = labels[~loose][nearest(points[~loose], points[loose], 1)[1][:, 0]]
-        order = np.argsort(first_members(labels))
-        lambdas = self.path.lambdas[[picks[label].level for label in order]]
-        return Cut(
-            np.argsort(order)[labels], loose, lambdas, all(self._proved[lam] for lam in lambdas)
-        )
 
-    def _without_count(self) -> list[Pick]:
-        """The most stable clusters."""
-        return self._tightened(
-            lambda: most_stable(self._partitions(), self.path.lambdas, self._least_size)
-        )
+@dataclass
+class Cutter:
+    """Picks clusters, and keeps the improved ``path``.
 
-    def _with_count(self, k: int) -> list[Pick]:
-        """The last level with k clusters of the least size, halved until there is one."""
-        picks = self._tightened(lambda: self._pick(k))
-        if self._level_with(k) is None:
+    Attributes
+    ----------
+    path : ClusteringPath or SumOfNormsPath
+    points : ndarray of shape (n, p)
+    votes : ndarray of shape (n,)
+        1, or 0 for a point that is never in a cluster.
+    islands : ndarray of shape (n,)
+        Parts of the data that lie well apart, and so count however small they are.
+    term : tuple of int
+        On the path of a `SumOfNorms`, the term whose graph joins the points.
+    solves : bool
+        Whether levels may be added and tightened.
+    proved : dict
+        For each λ that was tightened, whether its partition is proved.
+    """
+
+    path: Any
+    points: Floats
+    votes: Floats
+    islands: Indices
+    progress: bool
+    term: tuple[int, ...] = ()
+    solves: bool = True
+    proved: dict[float, bool] = field(default_factory=dict)
+    _latest: Any = None
+
+    def partitions(self) -> list[Indices]:
+        """The labels at each level."""
+        return [self.path.labels(i, *self.term) for i in range(len(self.path))]
+
+    def with_count(self, k: int, least: int | None) -> Cut:
+        """The last level with k clusters of the least size, or the k largest before they merge."""
+        picks = self._tightened(lambda: self._pick(k, least))
+        if len(picks) > k:
+            cause = (
+                "the graph has more components"
+                if picks[0].level == len(self.path) - 1
+                else "several merge at once"
+                if self.solves
+                else "its grid steps past that (refine=True solves in between)"
+            )
             warnings.warn(
-                f"no level of the path has {k} clusters, because several merge at once; the {k} "
-                "largest before that merge were kept, and the others attached to them",
+                f"no level of the path has {k} clusters, because {cause}; the {k} largest of "
+                f"{len(picks)} were kept",
                 stacklevel=4,
             )
-        return picks
+        return self._cut(picks[:k], picks[k:])
 
-    def _pick(self, k: int) -> list[Pick]:
-        level, partitions = self._level_with(k), self._partitions()
-        if level is not None:
-            return largest(partitions, level, k)
-        for size in halvings(self._least_size):
-            if (levels := np.flatnonzero(count_clusters(partitions, size) > k)).size:
-                return largest(partitions, int(levels[-1]), k)
-        raise ValueError(f"n_clusters={k} is more than the points that float64 can keep apart")
+    def without_count(self, least: int | None, density: Density | None) -> Cut:
+        """The clusters that stand out; see `select`."""
+        size = least or math.sqrt(self.votes.sum())
+        votes = self.votes if least else island_votes(self.votes, self.islands, size)
 
-    def _level_with(self, k: int) -> int | None:
-        for size in halvings(self._least_size):
-            levels = np.flatnonzero(self._refined_counts(k, size) == k)
-            if levels.size:
-                return int(levels[-1])
-        return None
+        def pick() -> list[Pick]:
+            return select(nested(self.partitions()), self.path.lambdas, votes, size, density)
 
-    def _refined_counts(self, k: int, size: float) -> Indices:
+        return self._cut(self._tightened(pick), [])
+
+    def _cut(self, picks: list[Pick], surplus: list[Pick]) -> Cut:
+        """Attach each other point to its nearest picked one; a surplus cluster goes as a whole."""
+        cores, fused = np.full((2, len(self.points)), -1)
+        partitions = self.partitions()
+        for label, pick in enumerate(picks):
+            fused[pick.members] = label
+            cores[without_stragglers(pick, partitions, self.path.lambdas)] = label
+        labels, loose = fused.copy(), fused < 0
+        rows = nearest(self.points[~loose], self.points[loose], 1)[1][:, 0]
+        labels[loose] = fused[~loose][rows]
+        for pick in surplus:
+            labels[pick.members] = np.bincount(labels[pick.members]).argmax()
+        order = np.argsort(first_members(labels))
+        labels = np.argsort(order)[labels]
+        lambdas = self.path.lambdas[[picks[label].level for label in order]]
+        return Cut(np.where(loose, -1, labels), np.where(cores < 0, -1, labels), labels, lambdas)
+
+    def _pick(self, k: int, least: int | None) -> list[Pick]:
+        """All the clusters that count, largest first, at the last level with k or more."""
+        votes, first = (self.votes, least) if least else self._steadiest(k)
+        for size in [first] if least else halvings(first):
+            counts = self._refined_counts(k, votes, size)
+            if (enough := np.flatnonzero(counts >= k)).size:
+                level = int(enough[-1])
+                return largest(self.path.labels(level, *self.term), votes, level, counts[level])
+        if least:
+            raise ValueError(
+                f"no level of the path has n_clusters={k} clusters of min_cluster_size={least} "
+                f"points; the most is {counts.max()}"
+            )
+        raise ValueError(
+            f"n_clusters={k} is more than the {counts.max()} that the path tells apart"
+        )
+
+    def _steadiest(self, k: int) -> tuple[Floats, float]:
+        """The way of counting that stays at k for longest. Small islands count only if needed."""
+        usual = math.sqrt(self.votes.sum())
+        durations = {
+            size: self._duration(k, self.votes, size) for size in (usual, 2 * usual, 4 * usual)
+        }
+        size = max(durations, key=durations.__getitem__)
+        if durations[size] < _BRIEF:
+            raised = island_votes(self.votes, self.islands, usual)
+            if (raised != self.votes).any() and self._duration(k, raised, usual) > durations[size]:
+                return raised, usual
+        return self.votes, size
+
+    def _counts(self, votes: Floats, size: float) -> Indices:
+        return np.array([np.sum(np.bincount(each, votes) >= size) for each in self.partitions()])
+
+    def _duration(self, k: int, votes: Floats, size: float) -> float:
+        """The ratio of λ over which the count last stays at k."""
+        counts, lambdas = self._counts(votes, size), self.path.lambdas
+        stop = np.flatnonzero(counts >= k).max(initial=0)
+        start = np.flatnonzero(counts[: stop + 1] != k).max(initial=0) + 1
+        return float(lambdas[stop] / lambdas[start]) if start <= stop else 0.0
+
+    def _refined_counts(self, k: int, votes: Floats, size: float) -> Indices:
         """Bisect the step where the count last falls past k, until it lands on k or is a tie."""
         while True:
-            counts, lambdas = count_clusters(self._partitions(), size), self.path.lambdas
+            counts, lambdas = self._counts(votes, size), self.path.lambdas
             enough = np.flatnonzero(counts >= k)
             if not enough.size or counts[enough[-1]] == k or enough[-1] == len(counts) - 1:
                 return counts
             low, high = lambdas[enough[-1] :][:2]
-            if high <= _TIED * low:
+            if high <= _TIED * low or not self.solves:
                 return counts
             self._solve(math.sqrt(low) * math.sqrt(high))
 
@@ -104,32 +171,26 @@ class Cutter:
         """Pick again until every level that is used has been solved tightly."""
         while True:
             picks = pick()
-            loose = {float(self.path.lambdas[pick.level]) for pick in picks} - set(self._proved)
-            if not loose:
+            loose = {float(self.path.lambdas[pick.level]) for pick in picks} - set(self.proved)
+            if not loose or not self.solves:
+                self._latest = None
                 return picks
             for lam in sorted(loose):
                 self._prove(self._solve(lam))
 
     def _solve(self, lam: float) -> Any:
         problem, tol = self.path.problem, _TIGHTENING * self.path.tol
-        self._latest = fast.solve(problem, lam, tol, start=self._latest, progress=self._progress)
+        self._latest = fast.solve(problem, lam, tol, start=self._latest, progress=self.progress)
         self.path = self.path.including(self._latest)
         return self._latest
 
     def _prove(self, solution: Any) -> None:
-        self._proved[solution.lam] = False
+        self.proved[solution.lam] = False
         if not isinstance(solution, ClusteringSolution):
             return
         proof = fast.prove_partition(
-            self.path.problem, solution, max_iter=_PROOF_SWEEPS, progress=self._progress
+            self.path.problem, solution, max_iter=_PROOF_SWEEPS, progress=self.progress
         )
-        self._proved[solution.lam] = proof.proved
+        self.proved[solution.lam] = proof.proved
         if proof.proved:
             self.path = self.path.including(proof.solution)
-
-    def _partitions(self) -> list[Indices]:
-        """The labels of ``rows`` at each level."""
-        partitions = [self.path.labels(i, *self._term) for i in range(len(self.path))]
-        if len(self._rows) == len(partitions[0]):
-            return partitions
-        return [np.unique(labels[self._rows], return_inverse=True)[1] for labels in partitions]

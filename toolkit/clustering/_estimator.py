@@ -1,34 +1,50 @@
 """Convex clustering as a scikit-learn estimator."""
 
+import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import validate_data
+from sklearn.metrics import pairwise_distances_argmin_min
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxcert import fast
+from proxcert.clustering._cuts import stabilities
 from proxcert.clustering._cutter import Cutter
+from proxcert.clustering._density import Density
+from proxcert.clustering._graphs import default_graph, given_graph
 from proxcert.clustering._hierarchy import linkage, nested
-from proxcert.clustering._strays import strays
 from proxcert.formulations import clustering_with_missing, imputed
-from proxcert.model import ClusteringProblem, Graph, knn_graph
+from proxcert.model import ClusteringProblem
 from proxcert.model._arrays import Floats, Indices
-from proxcert.model._checks import as_count, as_points_with_gaps
+from proxcert.model._checks import as_count, as_points_with_gaps, dense, require_choice
+from proxcert.model._display import Summary
+from proxcert.model._graph import edge_lengths
+from proxcert.model._neighbors import nearest
 from proxcert.model._partition import means
+
+_CUT_PARAMETERS = ("n_clusters", "min_cluster_size", "outliers")
+_MOST_SPARSE_CELLS = 50_000_000
 
 
 class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """Clusters from the certified convex clustering path on a nearest-neighbour graph.
 
-    Clusters of at least √n points are chosen from the path, and every other point joins its
-    nearest chosen point. Features are used as they are, so give them a common scale first.
+    Features are used as they are, so give them a common scale first.
 
     Parameters
     ----------
     n_clusters : int, optional
-        Cut at the last level with this many clusters, halving the least size until there is one.
-        By default, choose the clusters that last longest on the path, each at its own level.
+        Cut at the last level with this many clusters. By default, choose the clusters that stand
+        out, each at its own level; there may be just one.
+    min_cluster_size : int, optional
+        Smaller clusters do not count. By default √n, or as near to that as ``n_clusters`` allows,
+        but six for a group that lies well apart from all others.
+    outliers : {"attach", "label"}
+        A row in no chosen cluster joins the nearest, or gets the label −1. "label" also gives −1
+        to a row that joined its cluster at over 100 times the λ by which 90% had.
     n_neighbors : int
         Of `knn_graph`.
     norm : {1, 2, np.inf}
@@ -42,14 +58,19 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     Attributes
     ----------
     labels_ : ndarray of shape (n,)
-        Clusters are numbered by their first row.
+        Each row's cluster, from 0.
+    fused_labels_ : ndarray of shape (n,)
+        The optimiser's own labels: −1 where it did not fuse a row into a chosen cluster.
+    attached_ : ndarray of shape (n,)
+        True where a row joined its nearest cluster afterwards.
     n_clusters_ : int
     cluster_centers_ : ndarray of shape (n_clusters_, p)
         The mean of each cluster's rows, far outliers left out.
-    attached_ : ndarray of shape (n,)
-        True where a point was not in a chosen cluster, and joined the nearest afterwards.
+    stabilities_ : ndarray of shape (n_clusters_,)
+        The mean of ``1 − λ_in/λ_out`` over a cluster's fused rows: each joins it at λ_in, and it
+        meets another cluster at λ_out. It lies in [0, 1], and is 1 if that never happens.
+    graph_ : Graph
     path_ : ClusteringPath, or SumOfNormsPath if values are missing
-        Over all rows. Far outliers have no edges in its graph.
     levels_ : ndarray of shape (n_clusters_,)
         The index in ``path_`` at which each cluster was cut.
     lam_, gap_ : float
@@ -64,6 +85,8 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self,
         n_clusters: int | None = None,
         *,
+        min_cluster_size: int | None = None,
+        outliers: str = "attach",
         n_neighbors: int = 5,
         norm: float = 2,
         tol: float = 1e-6,
@@ -71,50 +94,151 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         progress: bool = True,
     ) -> None:
         self.n_clusters = n_clusters
+        self.min_cluster_size = min_cluster_size
+        self.outliers = outliers
         self.n_neighbors = n_neighbors
         self.norm = norm
         self.tol = tol
         self.allow_missing = allow_missing
         self.progress = progress
 
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Cluster the rows of ``X``, of shape (n, p)."""
-        finite = "allow-nan" if self.allow_missing else True
-        table = as_points_with_gaps(
-            validate_data(self, X, dtype=np.float64, ensure_all_finite=finite)
-        )
-        k = None if self.n_clusters is None else as_count(self.n_clusters, "n_clusters")
-        points, complete = imputed(table), not np.isnan(table).any()
-        rows = _rows_to_cluster(points, k or 1)
-        near = knn_graph(points[rows], self.n_neighbors)
-        graph = Graph(len(points), rows[near.edges], near.weights)
-        problem: Any = (ClusteringProblem if complete else clustering_with_missing)(
-            table, graph, self.norm
-        )
+    def fit(self, X: ArrayLike, y: None = None, *, graph: Any = None) -> Self:
+        """Cluster the rows of ``X``.
 
-        cutter = Cutter(
-            fast.path(problem, tol=self.tol, progress=self.progress), rows, self.progress
+        Parameters
+        ----------
+        X : array_like, DataFrame or sparse matrix, of shape (n, p)
+            Centroids are dense, so a sparse matrix is made dense, up to 50 million cells.
+        y : None
+        graph : Graph, or a sparse matrix of weights as in `Graph.from_sparse`, optional
+            Your own graph over the rows, in place of their nearest neighbours.
+        """
+        table = as_points_with_gaps(self._validated(X, reset=True))
+        k, _ = self._counts(len(table))
+        points, self._own_graph = imputed(table), graph is not None
+        self.graph_, votes, islands = (
+            default_graph(points, self.n_neighbors, k or 1)
+            if graph is None
+            else given_graph(points, graph)
         )
-        self.labels_, self.attached_, lambdas, self.proved_ = cutter.cut(k, points)
-        self.n_clusters_ = len(lambdas)
-        self.cluster_centers_ = means(points[rows], np.ones(len(rows)), self.labels_[rows])
+        formulation: Any = clustering_with_missing if np.isnan(table).any() else ClusteringProblem
+        problem = formulation(table, self.graph_, self.norm)
+        path = fast.path(problem, tol=self.tol, progress=self.progress)
+        self._cutter = Cutter(path, points, votes, islands, self.progress)
+        return self._cut()
+
+    def recut(self, n_clusters: int | None = None, *, refine: bool = False, **changes: Any) -> Self:
+        """A new fitted estimator, cut from the same path without solving again.
+
+        Parameters
+        ----------
+        n_clusters : int, optional
+        refine : bool
+            Solve a few more λ, as `fit` does: where the grid steps past ``n_clusters``, and to
+            tighten and prove the levels that are cut.
+        **changes
+            ``min_cluster_size`` and ``outliers``, which otherwise stay as they are.
+        """
+        check_is_fitted(self)
+        for name in changes:
+            require_choice(name, "a parameter of recut", _CUT_PARAMETERS)
+        model: Self = copy.copy(self).set_params(n_clusters=n_clusters, **changes)
+        model._cutter = replace(self._cutter, solves=refine, proved=dict(self._cutter.proved))
+        return model._cut()
+
+    def predict(self, X: ArrayLike) -> Indices:
+        """The label of each new row's nearest fitted row. The path is not solved again.
+
+        With ``outliers="label"``, a row gets −1 if it is farther from that row than the longest
+        edge inside the cluster.
+        """
+        check_is_fitted(self)
+        table, points = self._validated(X, reset=False), self._cutter.points
+        if (empty := np.flatnonzero(np.isnan(table).all(axis=1))).size:
+            raise ValueError(f"row {empty[0]} of X has no value at all")
+        if np.isnan(table).any():
+            rows, distances = pairwise_distances_argmin_min(table, points, metric="nan_euclidean")
+        else:
+            distances, rows = (each[:, 0] for each in nearest(points, table, 1))
+        labels: Indices = self.labels_[rows]
+        if self.outliers == "label":
+            i, j = self.labels_[self.graph_.edges.T]
+            reach = np.zeros(self.n_clusters_ + 1)
+            np.maximum.at(reach, i[i == j], edge_lengths(points, self.graph_.edges[i == j]))
+            labels[distances > reach[labels]] = -1
+        return labels
+
+    def summary(self) -> Summary:
+        """A table of the clusters: their rows, their stability, and the λ and gap of their cut."""
+        check_is_fitted(self)
+        k, (n_outliers, *sizes) = self.n_clusters_, np.bincount(self.labels_ + 1)
+        title = f"{k} cluster{'s' * (k > 1)} of {len(self.labels_):,} rows"
+        title += f", {n_outliers:,} of them outliers" if n_outliers else ""
+        title += "; the cut is proved exact" if self.proved_ else "; the cut holds to its gap"
+        columns = {
+            "cluster": np.arange(k),
+            "size": np.array(sizes),
+            "attached": np.bincount(self.labels_[self.attached_], minlength=k),
+            "stability": self.stabilities_.round(3),
+            "lam": self.path_.lambdas[self.levels_],
+            "relative_gap": self.path_.relative_gaps[self.levels_],
+        }
+        return Summary(title, columns)
+
+    def _validated(self, X: Any, reset: bool) -> Floats:
+        finite = "allow-nan" if self.allow_missing else True
+        X = validate_data(
+            self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=finite
+        )
+        if (
+            not isinstance(X, np.ndarray)
+            and (cells := X.shape[0] * X.shape[1]) > _MOST_SPARSE_CELLS
+        ):
+            raise ValueError(
+                f"the sparse X of shape {X.shape} has {cells:,} cells, over the limit of "
+                f"{_MOST_SPARSE_CELLS:,}, and centroids are dense; reduce it with TruncatedSVD"
+            )
+        return np.ascontiguousarray(dense(X))
+
+    def _counts(self, n: int) -> tuple[int | None, int | None]:
+        """Check the parameters of the cut, and return ``n_clusters`` and ``min_cluster_size``."""
+        require_choice(self.outliers, "outliers", ["attach", "label"])
+        k, least = (
+            None if (count := getattr(self, name)) is None else as_count(count, name)
+            for name in ("n_clusters", "min_cluster_size")
+        )
+        if least and least * (k or 1) > n:
+            raise ValueError(
+                f"min_cluster_size={least} needs {least * (k or 1)} rows, but X has {n}"
+            )
+        return k, least
+
+    def _cut(self) -> Self:
+        cutter, points = self._cutter, self._cutter.points
+        k, least = self._counts(len(points))
+        if k:
+            cut = cutter.with_count(k, least)
+        else:
+            # A user's graph need not follow the distances between rows.
+            edges = self.graph_.edges
+            density = None if self._own_graph else Density.of(points, edges, cutter.islands)
+            cut = cutter.without_count(least, density)
+        self.fused_labels_, self.n_clusters_ = cut.fused, len(cut.lambdas)
+        self.labels_ = cut.labels if self.outliers == "attach" else cut.cores
+        self.attached_ = (self.labels_ >= 0) & (cut.fused < 0)
+        counted = (self.labels_ >= 0) & (cutter.votes > 0)
+        self.cluster_centers_ = means(points[counted], cutter.votes[counted], self.labels_[counted])
+
         self.path_ = path = cutter.path
-        self.levels_ = np.searchsorted(path.lambdas, lambdas)
-        self.lam_, self.gap_ = float(lambdas.max()), float(path.gaps[self.levels_.max()])
-        self.linkage_ = linkage(nested([path.labels(i) for i in range(len(path))]), path.lambdas)
+        self.levels_ = np.searchsorted(path.lambdas, cut.lambdas)
+        self.lam_, self.gap_ = float(cut.lambdas.max()), float(path.gaps[self.levels_.max()])
+        self.proved_ = all(cutter.proved.get(lam) for lam in cut.lambdas)
+        levels = nested(cutter.partitions())
+        self.stabilities_ = stabilities(levels, path.lambdas, cut.cores)
+        self.linkage_ = linkage(levels, path.lambdas)
         return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.allow_missing
+        tags.input_tags.allow_nan, tags.input_tags.sparse = self.allow_missing, True
         return tags
-
-
-def _rows_to_cluster(points: Floats, k: int) -> Indices:
-    """All rows but far outliers, unless k clusters need those too."""
-    for rows in (np.flatnonzero(~strays(points)), np.arange(len(points))):
-        if (n_distinct := len(np.unique(points[rows], axis=0))) >= k:
-            return rows
-    raise ValueError(
-        f"n_clusters={k} is more than the {n_distinct} distinct rows of X (n_samples={len(points)})"
-    )

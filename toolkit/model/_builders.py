@@ -1,20 +1,23 @@
 """Graphs built from the data: nearest neighbours, spanning tree, and complete."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxcert.model._arrays import Floats, Indices
+from proxcert.model._arrays import Floats, Indices, Mask
 from proxcert.model._checks import as_count, as_points
 from proxcert.model._graph import Graph, edge_lengths
-from proxcert.model._neighbors import bridges, neighbors
+from proxcert.model._neighbors import bridges, nearest, neighbors
 from proxcert.model._partition import components
 
 Weighting = Callable[[Floats], ArrayLike]
 
 _NEIGHBORS = 5
 _LEAST_WEIGHT = 0.01  # keeps far parts from needing an astronomical λ
+_LEAST_TAPER = 1e-4
+_GAP_WEAKENING = 1e-3
 _MOST_EDGES = 50_000_000
 
 
@@ -24,6 +27,7 @@ def knn_graph(
     *,
     weights: Weighting | None = None,
     connect: bool = True,
+    taper: bool = False,
 ) -> Graph:
     """Join each point to its nearest neighbours.
 
@@ -40,6 +44,9 @@ def knn_graph(
         where σ is the median distance to the last neighbour.
     connect : bool
         Join separate components by the edges of their shortest spanning tree.
+    taper : bool
+        Hold distant groups apart, as `ConvexClustering` does. Past the floor of 0.01, the default
+        weight falls with d³, down to 1e-6. A bridge over a wide gap is 1,000 times weaker still.
     """
     n_neighbors = as_count(n_neighbors, "n_neighbors")
     points, first, node = np.unique(as_points(X), axis=0, return_index=True, return_inverse=True)
@@ -50,15 +57,18 @@ def knn_graph(
     if connect:
         parts = components(n, edges, np.ones(len(edges), bool))
         edges = np.concatenate([edges, bridges(points, parts, distances, rows)])
-    distinct = Graph(n, edges, (weights or _gaussian(distances))(edge_lengths(points, edges)))
+    weights = weights or _gaussian(distances, taper)
+    distinct = Graph(n, edges, weights(edge_lengths(points, edges)))
+    added = np.arange(n_near, len(edges))
+    gaps = added[_is_wide(points, edges[added], n_neighbors)] if taper else added[:0]
 
     node = node.ravel()
     repeats = np.flatnonzero(first[node] != np.arange(len(node)))
-    return Graph(
-        len(node),
-        np.concatenate([first[edges], np.column_stack([first[node[repeats]], repeats])]),
-        np.concatenate([distinct.weights, np.maximum(distinct.degrees[node[repeats]], 1.0)]),
-    )._note(bridges=np.arange(n_near, len(edges)), duplicates=repeats)
+    strengths = np.concatenate([distinct.weights, np.maximum(distinct.degrees[node[repeats]], 1.0)])
+    strengths[gaps] *= _GAP_WEAKENING
+    ties = np.column_stack([first[node[repeats]], repeats])
+    graph = Graph(len(node), np.concatenate([first[edges], ties]), strengths)
+    return graph._note(bridges=added, gaps=gaps, duplicates=repeats)
 
 
 def mst_graph(X: ArrayLike, *, weights: Weighting | None = None) -> Graph:
@@ -107,7 +117,23 @@ def _sorted_pairs(i: Indices, j: Indices) -> Indices:
     return np.column_stack(np.divmod(keys, 1 << 32))
 
 
-def _gaussian(neighbor_distances: Floats) -> Weighting:
+def _is_wide(points: Floats, edges: Indices, k: int) -> Mask:
+    """Whether, from both ends, an edge passes the 2k-th neighbour or four times the k-th."""
+    if not len(edges):
+        return np.zeros(0, bool)
+    radii = nearest(points, points[edges.ravel()], min(2 * k + 1, len(points)))[0]
+    reach = np.minimum(radii[:, -1], 4 * radii[:, k]).reshape(-1, 2).max(axis=1)
+    wide: Mask = edge_lengths(points, edges) > reach * (1 + 1e-6)
+    return wide
+
+
+def _gaussian(neighbor_distances: Floats, taper: bool = False) -> Weighting:
     last = neighbor_distances[:, -1:]
-    sigma = np.median(last[last > 0]) if last.any() else 1.0
-    return lambda lengths: np.maximum(np.exp(-((lengths / sigma) ** 2)), _LEAST_WEIGHT)
+    sigma = float(np.median(last[last > 0])) if last.any() else 1.0
+    knee = sigma * math.sqrt(-math.log(_LEAST_WEIGHT))
+
+    def weights(lengths: Floats) -> Floats:
+        fall = np.maximum((knee / np.maximum(lengths, knee)) ** 3, _LEAST_TAPER) if taper else 1.0
+        return np.maximum(np.exp(-((lengths / sigma) ** 2)), _LEAST_WEIGHT * fall)
+
+    return weights

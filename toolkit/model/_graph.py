@@ -32,6 +32,8 @@ class Graph(Immutable):
     ----------
     bridges : ndarray of int
         The edges that `knn_graph` added to join its components, as places in ``edges``.
+    gaps : ndarray of int
+        Those bridges that it weakened with ``taper``, as they cross a wide gap.
     duplicates : ndarray of int
         The rows that a builder found to repeat an earlier row.
     """
@@ -40,6 +42,7 @@ class Graph(Immutable):
     edges: Indices
     weights: Floats
     bridges: Indices
+    gaps: Indices
     duplicates: Indices
 
     def __init__(self, n_nodes: int, edges: ArrayLike, weights: ArrayLike | None = None) -> None:
@@ -48,12 +51,17 @@ class Graph(Immutable):
         shape = (len(edges),)
         weights = np.ones(shape) if weights is None else as_nonnegative(weights, "weights", shape)
         self.__setstate__({"n_nodes": n_nodes, "edges": edges, "weights": weights})
-        self._note(bridges=np.arange(0), duplicates=np.arange(0))
+        self._note(bridges=np.arange(0), gaps=np.arange(0), duplicates=np.arange(0))
 
     def _note(self, **findings: Indices) -> Self:
         """Record what a builder found, before the graph is handed out."""
         self.__setstate__(findings)
         return self
+
+    def _among(self, n_nodes: int, places: Indices) -> "Graph":
+        """The same edges among more nodes, with node i as ``places[i]``."""
+        graph = Graph(n_nodes, places[self.edges], self.weights)
+        return graph._note(bridges=self.bridges, gaps=self.gaps, duplicates=places[self.duplicates])
 
     @classmethod
     def from_sparse(cls, matrix: Any) -> Self:
