@@ -96,6 +96,8 @@ def test_files_as_people_save_them(read, content):
         ("A survey 2020\nname x y\na 1.5 2\nb 7 4\n", {}, [[1.5, 2], [7, 4]]),
         ("state,x\nND,5\nSD,3\n", {}, [[5], [3]]),
         ("A,long,title\n1.5,\n7,2\n", {"allow_missing": True}, [[1.5, np.nan], [7, 2]]),
+        ("Survey, May\n\n8,4,9\n6,12,1\n", {}, [[8, 4, 9], [6, 12, 1]]),
+        ("name,x\nPlot 1,5\nPlot 2,7\n", {}, [[5], [7]]),
         ("1,5;2\n3,5;4\n", {}, [[1.5, 2], [3.5, 4]]),
         ('x,y\n"1,234.5","2,000"\n5,6\n', {}, [[1234.5, 2000], [5, 6]]),
         ("x;y\n1.234,5;2 000\n5;6\n", {}, [[1234.5, 2000], [5, 6]]),
@@ -213,6 +215,8 @@ def test_all_that_is_skipped_is_said(read):
         ("1,5\n2,7\n3,1\n", "decimal comma"),
         ("x\n1 234.5\n7 100.25\n", "--separator space"),
         ("length, cm\n1,5\n2,7\n", "decimal comma"),
+        ("Plot 1,5\nPlot 2,7\n", "decimal comma"),
+        ("Survey of 2020\nx\n9,05\n7,4\n", "decimal comma"),
         (bytes(range(256)), "not a text file"),
     ],
 )

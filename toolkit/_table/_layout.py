@@ -80,7 +80,9 @@ def _top(grid: Grid, numeric: Indices, header: bool | None, unit: str) -> tuple[
     wide = (2 * counts > len(used)) | ((counts == len(used) - 1) & ~filled[:first, used[0]])
     fits = ~filled[:first, grid.widths[first:_HEAD].max() :].any(axis=1)
     wordy = np.isin(cells[:first], (TEXT, NEARLY)).any(axis=1) & ~has_value[:first]
-    found = np.flatnonzero(wide & fits & wordy).tolist()
+    # R's header is a cell short, but has no empty line below it.
+    joined = (grid.widths[:first] > used[-1]) | (np.diff(grid.places[: first + 1]) == 1)
+    found = np.flatnonzero(wide & fits & wordy & joined).tolist()
     found = [i for i in found if not _holds_units(grid, i, numeric)] or found
     if found and header is not False:
         # On a tie, a title is the one that is a sentence, or is above an empty row.
@@ -91,7 +93,7 @@ def _top(grid: Grid, numeric: Indices, header: bool | None, unit: str) -> tuple[
             return top, True
     else:
         like_data = has_value | (filled[:, used].sum(axis=1) >= max(2, len(used) - 1))
-        top = int(np.argmax(np.append(like_data[:first] & fits, True)))
+        top = int(np.argmax(np.append(like_data[:first] & fits & joined, True)))
         if header is None:
             header = _numbers_are_names(grid, top, numeric)
         if header is not None:

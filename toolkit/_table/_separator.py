@@ -13,6 +13,7 @@ from proxcert._table._kinds import NUMBER, classify
 _MARKS = ",;\t| "
 _NONE = "\0"  # which no text has
 _LINES, _CHARACTERS = 100, 50_000
+_NAME = re.compile(r"^[^\W\d][^,]* (?=\S*,)")  # as in "Ann 1,5"
 _TORN = re.compile(r"\d[,;\t|]|[,;\t|][-+ ]*\d|[,;|]$|^\d+ +-?\d+$")
 
 
@@ -60,8 +61,9 @@ def _torn(rows: list[list[str]]) -> int:
 
 
 def _require_several_columns(lines: list[str], mark: str) -> None:
-    """Refuse to split lines that each read as one number, unless a header splits as well."""
-    at = np.flatnonzero(_are_numbers(lines))
+    """Refuse to split lines that each hold one number, unless a header splits as well."""
+    ends = [_NAME.sub("", line) for line in lines] if mark == "," else lines
+    at = np.flatnonzero(_are_numbers(ends))
     split = [lines[i] for i in at if mark in lines[i]]
     if not split or at[-1] - at[0] >= len(at) or 2 * len(at) < len(lines):
         return
@@ -70,5 +72,5 @@ def _require_several_columns(lines: list[str], mark: str) -> None:
         raise ValueError(
             f"{split[0]!r} could be several numbers, or one with a decimal comma or thousands; "
             f"pass --separator {'space' if mark == ' ' else mark} for several, or "
-            "--separator tab for one"
+            f"--separator {'space' if _NAME.match(split[0]) else 'tab'} for one"
         )
