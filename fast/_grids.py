@@ -48,13 +48,18 @@ class PathSummary(Generic[_Level]):
 
     @property
     def gaps(self) -> Floats:
-        """The absolute duality gap of the full problem at each λ."""
+        """The absolute duality gap of the full problem at each λ; NaN if it was not computed."""
         return frozen(np.array([level.gap for level in self._levels]))
 
     @property
     def converged(self) -> Mask:
         """Whether each gap met the tolerance."""
         return frozen(np.array([level.converged for level in self._levels]))
+
+    @property
+    def certified(self) -> bool:
+        """Whether every λ has a gap."""
+        return not np.isnan(self.gaps).any()
 
     @property
     def n_iter(self) -> Indices:
@@ -79,11 +84,11 @@ class PathSummary(Generic[_Level]):
         }
 
     def __repr__(self) -> str:
-        low, high, worst = map(
-            short, (self.lambdas.min(), self.lambdas.max(), self.relative_gaps.max())
-        )
-        verdict = f"worst relative gap {worst}"
-        if n_failed := np.count_nonzero(~self.converged):
+        low, high = short(self.lambdas.min()), short(self.lambdas.max())
+        verdict = f"worst relative gap {short(self.relative_gaps.max())}"
+        if n_unknown := np.count_nonzero(np.isnan(self.gaps)):
+            verdict = "uncertified" if n_unknown == len(self) else f"{n_unknown} uncertified"
+        elif n_failed := np.count_nonzero(~self.converged):
             verdict += f", {n_failed} not converged"
         return f"{type(self).__name__}({len(self)} λ from {low} to {high}, {verdict})"
 

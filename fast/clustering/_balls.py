@@ -10,6 +10,8 @@ import numpy as np
 from proxcert.model._arrays import Floats, Indices, kernel, vector_kernel
 
 Links = tuple[Indices, Floats, Floats]  # edges, their capacities, and the nodes' inverse masses
+# Flows, positions and room; flows and positions a sweep ago; positions after the momentum step.
+State = tuple[Floats, Floats, Floats, Floats, Floats, Floats]
 
 
 @kernel
@@ -48,103 +50,107 @@ def _clip_l1(flow: Floats, capacity: float) -> None:
 
 
 @vector_kernel
-def sweep_l2(
-    links: Links, flows: Floats, positions: Floats, repeats: int, unroll: tuple[int, ...]
-) -> None:
-    """Maximise the dual over each edge in turn, there and back, keeping positions = A(F).
+def half_sweep(
+    links: Links,
+    state: State,
+    span: tuple[int, int, int, int],
+    momentum: float,
+    scratch: Floats | None,
+    unroll: tuple[int, ...],
+) -> float:
+    """Maximise the dual over each edge of a span in turn, keeping positions = A(F).
 
-    ``f ← Proj(f + (a_i − a_j) / (1/m_i + 1/m_j))``. A non-empty ``unroll`` has one entry a
-    column: its length is part of its type, so the column loops are unrolled at compile time.
+    ``f ← Proj(f + (a_i − a_j) / (1/m_i + 1/m_j))``. The way there starts with a step of
+    ``momentum``. A negative one selects the way back, which returns how well the sweep agreed
+    with that step. Only ℓ1 balls have a ``scratch`` row.
     """
     edges, capacity, mobility = links
+    flows, positions, room, old_flows, old_positions, ahead = state
     p = len(unroll) if len(unroll) else flows.shape[1]
-    m = len(edges)
-    for turn in range(2 * repeats):
-        for place in range(m):
-            e = np.uint64(m - 1 - place if turn % 2 else place)
-            i, j = edges[e, 0], edges[e, 1]
-            at_i, at_j = mobility[i], mobility[j]
-            step = 1 / (at_i + at_j)
-            square = 0.0
-            for k in range(p):
-                square += (flows[e, k] + step * (positions[i, k] - positions[j, k])) ** 2
-            shrink = min(capacity[e] / math.sqrt(square), 1.0)
-            for k in range(p):
-                old, a_i, a_j = flows[e, k], positions[i, k], positions[j, k]
-                new = shrink * (old + step * (a_i - a_j))
-                flows[e, k] = new
-                positions[i, k] = a_i - at_i * (new - old)
-                positions[j, k] = a_j + at_j * (new - old)
+    first_node, last_node, first, last = span
+    back = momentum < 0
+    for node in range(np.uint64(first_node), np.uint64(first_node if back else last_node)):
+        for k in range(p):
+            now = positions[node, k]
+            ahead[node, k] = now + momentum * (now - old_positions[node, k]) if momentum else now
+            positions[node, k], old_positions[node, k] = ahead[node, k], now
 
-
-@kernel
-def sweep_l1(
-    links: Links, flows: Floats, positions: Floats, repeats: int, unroll: tuple[int, ...]
-) -> None:
-    """`sweep_l2` for ℓ1 balls."""
-    edges, capacity, mobility = links
-    p = len(unroll) if len(unroll) else flows.shape[1]
-    m = len(edges)
-    new = np.empty(p)
-    for turn in range(2 * repeats):
-        for place in range(m):
-            e = np.uint64(m - 1 - place if turn % 2 else place)
-            i, j = edges[e, 0], edges[e, 1]
-            at_i, at_j = mobility[i], mobility[j]
-            step = 1 / (at_i + at_j)
+    for place in range(first, last):
+        e = np.uint64(first + last - 1 - place if back else place)
+        if momentum > 0:
             for k in range(p):
-                new[k] = flows[e, k] + step * (positions[i, k] - positions[j, k])
-            _clip_l1(new, capacity[e])
+                now = flows[e, k]
+                flows[e, k], old_flows[e, k] = now + momentum * (now - old_flows[e, k]), now
+        elif not back:
             for k in range(p):
-                change = new[k] - flows[e, k]
-                flows[e, k] = new[k]
-                positions[i, k] -= at_i * change
-                positions[j, k] += at_j * change
+                old_flows[e, k] = flows[e, k]
+        i, j = edges[e, 0], edges[e, 1]
+        at_i, at_j = mobility[i], mobility[j]
+        step, size = 1 / (at_i + at_j), 0.0
+        for k in range(p):
+            wanted = flows[e, k] + step * (positions[i, k] - positions[j, k])
+            if scratch is None:
+                size += wanted * wanted
+            else:
+                scratch[k], size = wanted, size + abs(wanted)
+        if scratch is None:
+            size = math.sqrt(size)
+        else:
+            _clip_l1(scratch, capacity[e])
+        spare = room[e] = capacity[e] / size
+        for k in range(p):
+            old, a_i, a_j = flows[e, k], positions[i, k], positions[j, k]
+            new = min(spare, 1.0) * (old + step * (a_i - a_j)) if scratch is None else scratch[k]
+            flows[e, k] = new
+            positions[i, k] = a_i - at_i * (new - old)
+            positions[j, k] = a_j + at_j * (new - old)
 
-
-@kernel
-def _extrapolate(now: Floats, before: Floats, momentum: float) -> None:
-    for i in range(len(now)):
-        now[i], before[i] = now[i] + momentum * (now[i] - before[i]), now[i]
+    agreement = 0.0
+    for node in range(np.uint64(first_node), np.uint64(last_node if back else first_node)):
+        along = 0.0
+        for k in range(p):
+            now = positions[node, k]
+            along += (now - ahead[node, k]) * (now - old_positions[node, k])
+        agreement += along / mobility[node]
+    return agreement
 
 
 @kernel
 def accelerate(
     links: Links,
-    l1: bool,
-    state: tuple[Floats, Floats, Floats, Floats],
+    state: State,
     age: int,
     repeats: int,
+    scratch: Floats | None,
     unroll: tuple[int, ...],
 ) -> int:
     """Sweep with Nesterov's momentum, which restarts when a sweep pushes against it.
 
-    ``state`` holds flows and positions, then both as they were one step before. ``age`` counts
-    the steps since the last restart, and is returned. Sweeping both ways makes the step
-    symmetric; with one-way sweeps, momentum diverges.
+    ``age`` counts the steps since the last restart, and is returned. Sweeping both ways makes the
+    step symmetric; with one-way sweeps, momentum diverges.
     """
-    flows, positions, old_flows, old_positions = state
-    mobility = links[2]
-    ahead = np.empty_like(positions)
+    span = (0, len(state[1]), 0, len(state[0]))
     for _ in range(repeats):
-        momentum = age / (age + 3)
-        _extrapolate(flows.ravel(), old_flows.ravel(), momentum)
-        _extrapolate(positions.ravel(), old_positions.ravel(), momentum)
-        for i in range(len(positions)):
-            for k in range(positions.shape[1]):
-                ahead[i, k] = positions[i, k]
-        if l1:
-            sweep_l1(links, flows, positions, 1, unroll)
-        else:
-            sweep_l2(links, flows, positions, 1, unroll)
-        agreement = 0.0
-        for i in range(len(positions)):
-            along = 0.0
-            for k in range(positions.shape[1]):
-                along += (positions[i, k] - ahead[i, k]) * (positions[i, k] - old_positions[i, k])
-            agreement += along / mobility[i]
-        age = age + 1 if agreement >= 0 else 0
+        half_sweep(links, state, span, age / (age + 3), scratch, unroll)
+        age = age + 1 if half_sweep(links, state, span, -1.0, scratch, unroll) >= 0 else 0
     return age
+
+
+@vector_kernel
+def shrink(
+    flows: Floats, capacity: Floats, l1: bool, out: tuple[Floats, Floats], unroll: tuple[int, ...]
+) -> None:
+    """Fill ``out`` with the flows scaled back to their capacities, and their room before that."""
+    p = len(unroll) if len(unroll) else flows.shape[1]
+    feasible, room = out
+    for e in range(len(flows)):
+        total, scale = 0.0, 1 / capacity[e]
+        for k in range(p):
+            share = scale * flows[e, k]
+            total += abs(share) if l1 else share * share
+        spare = room[e] = 1 / (total if l1 else math.sqrt(total))
+        for k in range(p):
+            feasible[e, k] = min(spare, 1.0) * flows[e, k]
 
 
 @kernel

@@ -1,65 +1,83 @@
 """Contraction: the same problem on fewer nodes, if the contracted edges are fused."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from proxcert.fast.clustering._balls import least_mixing, sweep_l1, sweep_l2
+from proxcert.fast.clustering._balls import Links, least_mixing
+from proxcert.fast.clustering._bands import banded
 from proxcert.fast.clustering._forests import route, tree_labels
-from proxcert.fast.clustering._network import Network
+from proxcert.fast.clustering._network import Network, Wiring
 from proxcert.model._arrays import Floats, Indices, Mask, kernel
-from proxcert.model._partition import centered, means
+from proxcert.model._partition import centered, means, totals
 
 
-class Contraction:
-    """Merges each tree of a rooted ``forest`` into one node, adding masses and capacities."""
+class Bundles:
+    """Merges each group of nodes into one, adding masses, and the capacities of parallel edges."""
 
-    def __init__(self, network: Network, forest: Indices) -> None:
-        self._fine, self._forest = network, forest
-        self.groups = tree_labels(len(network.points), network.edges, forest)
-        masses = np.bincount(self.groups, network.masses).astype(np.float64, copy=False)
-        edges, capacity, self._bundles, self._signs = _bundle(
-            network.edges, network.capacity, self.groups, len(masses)
+    def __init__(self, fine: Wiring, groups: Indices, n_columns: int) -> None:
+        self._fine, self.groups = fine, groups
+        masses = totals(fine.masses, groups)
+        edges, capacity, self._between, self._bundles, self._shares = _bundle(
+            fine.edges, fine.capacity, groups, len(masses)
         )
-        self.coarse = replace(
-            network,
-            points=means(network.points, network.masses, self.groups),
-            masses=masses,
-            edges=edges,
-            capacity=capacity,
-        )
+        bands, order = banded(len(masses), edges, n_columns) or (None, None)
+        if order is not None:
+            edges, capacity, places = edges.take(order, axis=0), capacity[order], order.copy()
+            places[order] = np.arange(len(order))
+            self._bundles = places[self._bundles]
+        self.coarse = Wiring(masses, edges, capacity, fine.norm, bands)
 
     @property
     def inside(self) -> Mask:
         """The edges that are contracted."""
-        return np.equal(self._signs, 0)
+        inside = np.ones(len(self._fine.edges), bool)
+        inside[self._between] = False
+        return inside
+
+    def sum(self, flows: Floats) -> Floats:
+        """Add up the flows of parallel edges."""
+        members = (self._between, self._bundles, self._shares)
+        return _sum_flows(members, flows, len(self.coarse.edges))
+
+    def share(self, coarse_flows: Floats, flows: Floats, positions: Floats) -> None:
+        """Change feasible ``flows`` to add up to ``coarse_flows``, and move ``positions`` along."""
+        # Each edge keeps 1 − t of its flow and takes its share of what the bundle then lacks.
+        # That is at most t of its capacity, so it stays feasible.
+        before, coarse = self.sum(flows), self.coarse
+        mixing = least_mixing(before, coarse_flows, coarse.capacity, coarse.l1)
+        lack = (coarse_flows - (1 - mixing)[:, None] * before) / coarse.capacity[:, None]
+        members = (self._between, self._bundles, self._shares)
+        _share(members, self._fine.links, mixing, lack, flows, positions)
+
+    def spread(self, coarse_values: Floats, values: Floats) -> None:
+        """Give each edge between groups the value of its bundle."""
+        values[self._between] = coarse_values.take(self._bundles)
+
+
+class Contraction:
+    """The problem with each tree of a rooted ``forest`` as one node, and the way back."""
+
+    def __init__(self, network: Network, forest: Indices) -> None:
+        self._fine, self._forest = network, forest
+        self.groups = tree_labels(len(network.points), network.edges, forest)
+        self._bundles = Bundles(network, self.groups, network.points.shape[1])
+        points = means(network.points, network.masses, self.groups)
+        self.coarse = replace(network, points=points, **vars(self._bundles.coarse))
 
     def apply(self, flows: Floats) -> Floats:
         """Sum the flows of parallel edges."""
-        return _sum_flows(self._bundles, self._signs, flows, len(self.coarse.edges))
+        return self._bundles.sum(flows)
 
-    def invert(self, flows: Floats, coarse_flows: Floats, sweeps: int) -> Floats:
+    def invert(self, flows: Floats, coarse_flows: Floats) -> Floats:
         """Change ``flows`` to add up to ``coarse_flows`` and to make each group coincide.
 
         Flows inside a group may end past their capacity: a sign that it is not fused.
         """
-        fine, coarse = self._fine, self.coarse
-        # Each edge keeps 1 − t of its flow and takes its share of what the bundle then lacks.
-        # That is at most t of its capacity, so it stays feasible.
-        before = self.apply(flows)
-        mixing = least_mixing(before, coarse_flows, coarse.capacity, fine.l1)
-        lack = (coarse_flows - (1 - mixing)[:, None] * before) / coarse.capacity[:, None]
-        flows = _share(self._bundles, self._signs * fine.capacity, flows, mixing, lack)
-
-        # Sweeps spread a group's imbalance over all its edges; its tree carries what is left.
+        fine, flows = self._fine, flows.copy()
         positions = fine.positions(flows)
-        inner = np.flatnonzero(self.inside)
-        if sweeps and len(inner) > len(self._forest):
-            links = (fine.edges.take(inner, axis=0), fine.capacity[inner], fine.links[2])
-            inner_flows = flows.take(inner, axis=0)
-            sweep = sweep_l1 if fine.l1 else sweep_l2
-            sweep(links, inner_flows, positions, sweeps, fine.unroll)
-            flows[inner] = inner_flows
+        self._bundles.share(coarse_flows, flows, positions)
         surplus = centered(positions, fine.masses, self.groups) * fine.masses[:, None]
         route(self._forest, fine.edges, surplus, flows)
         return flows
@@ -68,63 +86,77 @@ class Contraction:
 @kernel
 def _bundle(
     edges: Indices, capacity: Floats, groups: Indices, n_groups: int
-) -> tuple[Indices, Floats, Indices, Indices]:
-    """Coarse edges and capacities; each edge's coarse edge, and its sign there (0 if inside)."""
-    m = len(edges)
-    signs = np.zeros(m, np.int8)
-    latest = np.full(n_groups, -1)  # linked lists of edges, by their lower group
+) -> tuple[Indices, Floats, Indices, Indices, Floats]:
+    """Coarse edges and capacities; the edges between groups, their bundles, signed capacities."""
+    between, m = np.empty(len(edges) + 1, np.int64), 0
+    for e in range(len(edges)):
+        between[m] = e
+        m += groups[edges[e, 0]] != groups[edges[e, 1]]
+
+    ends, shares = np.empty((m, 2), np.uint32), np.empty(m)
+    latest = np.full(n_groups, -1)  # linked lists of those edges, by their lower group
     earlier = np.empty(m, np.int64)
-    for e in range(m):
-        i, j = groups[edges[e, 0]], groups[edges[e, 1]]
-        if i != j:
-            signs[e] = 1 if i < j else -1
-            earlier[e], latest[min(i, j)] = latest[min(i, j)], e
+    for t in range(m):
+        edge = np.uint64(between[t])
+        i, j = groups[edges[edge, 0]], groups[edges[edge, 1]]
+        ends[t, 0], ends[t, 1] = min(i, j), max(i, j)
+        shares[t] = capacity[edge] if i < j else -capacity[edge]
+        earlier[t], latest[ends[t, 0]] = latest[ends[t, 0]], t
 
     leader = np.full(n_groups, -1)  # by upper group: the edge that stands for its bundle
     owner = np.full(n_groups, -1)
-    bundles = np.zeros(m, np.int64)
+    bundles = np.empty(m, np.int64)
     count = 0
     for low in range(n_groups):
-        e = latest[low]
-        while e >= 0:
-            high = max(groups[edges[e, 0]], groups[edges[e, 1]])
+        t = latest[low]
+        while t >= 0:
+            high = ends[t, 1]
             if owner[high] != low:
-                owner[high], leader[high] = low, e
+                owner[high], leader[high] = low, t
                 count += 1
-            bundles[e] = leader[high]
-            e = earlier[e]
+            bundles[t] = leader[high]
+            t = earlier[t]
 
     # Number the bundles in their leaders' order, which keeps the edges shuffled.
     coarse_edges, coarse_capacity = np.empty((count, 2), np.uint32), np.zeros(count)
-    for e in range(m - 1, -1, -1):
-        if signs[e]:
-            if bundles[e] == e:
-                count -= 1
-                i, j = groups[edges[e, 0]], groups[edges[e, 1]]
-                coarse_edges[count, 0], coarse_edges[count, 1] = min(i, j), max(i, j)
-                bundles[e] = count
-            else:
-                bundles[e] = bundles[bundles[e]]
-            coarse_capacity[bundles[e]] += capacity[e]
-    return coarse_edges, coarse_capacity, bundles, signs
+    for t in range(m - 1, -1, -1):
+        if bundles[t] == t:
+            count -= 1
+            coarse_edges[count, 0], coarse_edges[count, 1] = ends[t, 0], ends[t, 1]
+            bundles[t] = count
+        else:
+            bundles[t] = bundles[bundles[t]]
+        coarse_capacity[bundles[t]] += abs(shares[t])
+    return coarse_edges, coarse_capacity, between[:m], bundles, shares
 
 
 @kernel
-def _sum_flows(bundles: Indices, signs: Indices, flows: Floats, n_bundles: int) -> Floats:
+def _sum_flows(members: tuple[Indices, Indices, Floats], flows: Floats, n_bundles: int) -> Floats:
+    between, bundles, shares = members
     total = np.zeros((n_bundles, flows.shape[1]))
-    for e in range(len(flows)):
-        if signs[e]:
-            for k in range(flows.shape[1]):
-                total[bundles[e], k] += signs[e] * flows[e, k]
+    for t in range(len(between)):
+        e, b, sign = np.uint64(between[t]), np.uint64(bundles[t]), math.copysign(1, shares[t])
+        for k in range(flows.shape[1]):
+            total[b, k] += sign * flows[e, k]
     return total
 
 
 @kernel
-def _share(bundles: Indices, shares: Floats, flows: Floats, mixing: Floats, lack: Floats) -> Floats:
-    shared = flows.copy()
-    for e in range(len(flows)):
-        if shares[e]:
-            b = bundles[e]
-            for k in range(flows.shape[1]):
-                shared[e, k] = (1 - mixing[b]) * flows[e, k] + shares[e] * lack[b, k]
-    return shared
+def _share(
+    members: tuple[Indices, Indices, Floats],
+    links: Links,
+    mixing: Floats,
+    lack: Floats,
+    flows: Floats,
+    positions: Floats,
+) -> None:
+    (between, bundles, shares), (edges, _, mobility) = members, links
+    for t in range(len(between)):
+        e, b = np.uint64(between[t]), np.uint64(bundles[t])
+        i, j = edges[e, 0], edges[e, 1]
+        kept, share, at_i, at_j = 1 - mixing[b], shares[t], mobility[i], mobility[j]
+        for k in range(flows.shape[1]):
+            old = flows[e, k]
+            new = flows[e, k] = kept * old + share * lack[b, k]
+            positions[i, k] -= at_i * (new - old)
+            positions[j, k] += at_j * (new - old)

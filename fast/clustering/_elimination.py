@@ -169,7 +169,7 @@ def factor(pattern: Pattern, masses: Floats, conductance: Floats) -> tuple[Float
 def substitute(
     pattern: Pattern, shares: Floats, pivots: Floats, right: Floats, unroll: tuple[int, ...]
 ) -> Floats:
-    """Solve for the columns of ``right``. See `sweep_l2` for ``unroll``."""
+    """Solve for the columns of ``right``."""
     order, starts, rows, _ = pattern
     p = len(unroll) if len(unroll) else right.shape[1]
     work, solution = np.empty_like(right), np.empty_like(right)

@@ -10,15 +10,22 @@ from proxcert.model._partition import components
 
 
 @kernel
-def stars(n_nodes: int, edges: Indices, chosen: Mask) -> Indices:
-    """Cover the chosen edges' nodes with stars: each free node in turn takes its free neighbours.
+def stars(n_nodes: int, edges: Indices, strength: Floats, share: float) -> Indices:
+    """Cover nodes with stars: each free node in turn takes its free neighbours.
 
-    A node that finds none joins a neighbour's star.
+    An edge counts if it has this ``share`` of the greatest strength at either end. A node that
+    finds no star hangs itself on the neighbour that it holds most strongly.
     """
+    most, strongest = np.zeros(n_nodes), np.zeros(n_nodes, np.int64)
+    for e in range(len(edges)):
+        for end in range(2):
+            node = edges[e, end]
+            if strength[e] > most[node]:
+                most[node], strongest[node] = strength[e], e
     latest = np.full(n_nodes, -1)  # linked lists of edges, by their lower end
     earlier = np.empty(len(edges), np.int64)
     for e in range(len(edges)):
-        if chosen[e]:
+        if strength[e] > share * max(most[edges[e, 0]], most[edges[e, 1]]):
             earlier[e], latest[edges[e, 0]] = latest[edges[e, 0]], e
     free = np.ones(n_nodes, np.bool_)
     forest = np.empty((n_nodes, 2), np.int64)
@@ -31,13 +38,12 @@ def stars(n_nodes: int, edges: Indices, chosen: Mask) -> Indices:
                 forest[count, 0], forest[count, 1] = edges[e, 1], e
                 count += 1
             e = earlier[e]
-    placed = ~free
-    for e in range(len(edges)):
-        for end in range(2):
-            if chosen[e] and free[edges[e, end]] and placed[edges[e, 1 - end]]:
-                free[edges[e, end]] = False
-                forest[count, 0], forest[count, 1] = edges[e, end], e
-                count += 1
+    for node in range(n_nodes):
+        if free[node] and most[node] > 0:
+            e = strongest[node]
+            free[edges[e, 0]] = free[edges[e, 1]] = False
+            forest[count, 0], forest[count, 1] = node, e
+            count += 1
     return forest[:count]
 
 

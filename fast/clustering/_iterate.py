@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from proxcert.fast.clustering._network import Network
-from proxcert.model._arrays import EPS, Floats, Mask
+from proxcert.model._arrays import EPS, Floats, Indices, Mask
 from proxcert.model._graph import edge_lengths
-from proxcert.model._partition import averaged, components
+from proxcert.model._partition import averaged, between, components, first_members, totals
 from proxcert.model._solution import Certificate
 
 
@@ -27,8 +27,8 @@ class Iterate:
     Attributes
     ----------
     n_iter : int
-    work : float
-        Edge updates so far, on this network and coarser ones.
+    labels : ndarray of int, optional
+        Connected parts on which the centroids are equal. From `converge`, the largest such.
     screened, proposed : ndarray of bool, optional
         The edges that were contracted on a proof, and on a guess.
     """
@@ -37,7 +37,7 @@ class Iterate:
     flows: Floats
     certificate: Certificate
     n_iter: int = 0
-    work: float = 0.0
+    labels: Indices | None = None
     screened: Mask | None = None
     proposed: Mask | None = None
 
@@ -75,7 +75,7 @@ def converge(
         report(iterate)
         if iterate.certificate.meets(tol):
             return _fuse_ties(network, iterate, tol)
-    return iterate
+    return replace(iterate, labels=None)
 
 
 def _fuse_ties(network: Network, iterate: Iterate, tol: float) -> Iterate:
@@ -83,17 +83,27 @@ def _fuse_ties(network: Network, iterate: Iterate, tol: float) -> Iterate:
 
     Slack reveals most fused edges, but at a tie or a breakpoint a fused edge is saturated.
     """
-    lengths = edge_lengths(iterate.centroids, network.edges)
-    n_fused = np.count_nonzero(lengths == 0)
-    radius = iterate.certificate.radius / np.sqrt(network.masses.min(initial=np.inf))
-    for threshold in (2 * radius, radius / 100, radius / 10_000):
+    if not len(network.edges):
+        return iterate
+    labels = iterate.labels if iterate.labels is not None else np.arange(len(network.masses))
+    centers = iterate.centroids.take(first_members(labels), axis=0)
+    links, masses = between(network.edges, labels), totals(network.masses, labels)
+    lengths = edge_lengths(centers, links)
+    n_fused, radius = np.count_nonzero(lengths == 0), iterate.certificate.radius
+    reach = radius / np.sqrt(network.masses.min(initial=np.inf))
+    for threshold in (2 * reach, reach / 100, reach / 10_000):
         close = lengths <= threshold
         if np.count_nonzero(close) == n_fused:
             break
-        clusters = components(len(network.points), network.edges, close)
-        centroids = averaged(iterate.centroids, network.masses, clusters)
+        clusters = components(len(centers), links, close)
+        merged = averaged(centers, masses, clusters)
+        if masses @ np.square(merged - centers).sum(axis=1) > (2.3 * radius) ** 2:
+            continue  # two points that are both near the optimum cannot be so far apart
+        centroids = merged.take(labels, axis=0)
         certificate = network.certify(centroids, iterate.flows)
         as_good = 1.5 * iterate.certificate.reducible_gap + EPS * certificate.robust_objective
         if certificate.reducible_gap <= as_good and certificate.meets(tol):
-            return replace(iterate, centroids=centroids, certificate=certificate)
-    return iterate
+            iterate = replace(iterate, centroids=centroids, certificate=certificate)
+            lengths = edge_lengths(merged, links)
+            break
+    return replace(iterate, labels=components(len(centers), links, lengths == 0).take(labels))

@@ -1,19 +1,21 @@
 """The reduction from a user's problem to a `Network`, and back."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from proxcert.fast.clustering._bands import Bands, banded
 from proxcert.fast.clustering._iterate import Start
-from proxcert.fast.clustering._network import Network
-from proxcert.model._arrays import EPS, Floats, Indices, Mask
+from proxcert.fast.clustering._network import LEAST_CAPACITY, Network
+from proxcert.model._arrays import EPS, Floats, Indices, Mask, kernel, put_rows
 from proxcert.model._checks import as_shaped
-from proxcert.model._partition import medians
+from proxcert.model._graph import edge_lengths
+from proxcert.model._partition import components, medians, renumbered, within
 from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
 
-_LEAST_CAPACITY = 1e-290  # keeps 1/c finite; `flows_out` scales such flows back
 _SHUFFLE_WINDOW = 16_000  # edges whose nodes stay in cache together
 
 
@@ -31,40 +33,70 @@ class Layout:
         self.problem = problem
         X, graph = problem.X, problem.graph
         present = np.flatnonzero(graph.weights > 0)
-        self._rows = _node_order(X, graph.edges[present])
+        edges = graph.edges.take(present, axis=0)
+        self._rows = _node_order(X, edges)
         n = len(self._rows)
-        node_of_row = np.empty(len(X), np.int64)
+        self._node_of_row = node_of_row = np.full(len(X), -1)
         node_of_row[self._rows] = np.arange(n)
 
-        i, j = node_of_row[graph.edges[present]].T
-        low, high = np.minimum(i, j), np.maximum(i, j)
-        order = np.argsort(low * n + high)
-        # Successive edges that share a node stall the processor, and mix more slowly.
-        jitter = np.random.default_rng(0).random(len(order))
-        order = order[np.argsort(np.arange(len(order)) // _SHUFFLE_WINDOW + jitter)]
-        self._edges = present[order]
-        self._places = np.zeros(graph.n_edges, np.int64)
-        self._places[self._edges] = np.arange(len(order))
-        self._signs = np.where(i < j, 1.0, -1.0)[order, None]
+        ends, order = _shuffled(n, node_of_row.take(edges))
+        self._copies = copies = X.shape[1] if problem.norm == 1 else 1
+        bands = None
+        if copies > 1:
+            bands = Bands.of_copies(n, len(ends), copies)
+        elif found := banded(n, ends, X.shape[1]):
+            bands, ends, order = found[0], ends.take(found[1], axis=0), order.take(found[1])
+        self._edges = present.take(order)
 
-        self._centers = medians(X, graph.components)[graph.components[self._rows]]
-        self._copies = X.shape[1] if problem.norm == 1 else 1
-        offsets = n * np.arange(self._copies)[:, None, None]
+        # Data near the origin stay as they are, so that their gap needs no second look outside.
+        self._centers: Floats | None = None
+        points = X.take(self._rows, axis=0)
+        if np.abs(X).max() > problem.robust_scale:
+            self._centers = medians(X, graph.components)[graph.components[self._rows]]
+            points -= self._centers
+        offsets = np.arange(copies, dtype=np.uint32)[:, None, None] * np.uint32(n)
         self._unit = Network(
-            points=self._stack(X[self._rows] - self._centers),
-            masses=np.tile(problem.sample_weight[self._rows], self._copies),
-            edges=(np.column_stack([low, high])[order] + offsets).reshape(-1, 2).astype(np.uint32),
-            capacity=np.tile(graph.weights[self._edges], self._copies),
-            norm=problem.norm if X.shape[1] > self._copies else 2.0,
+            points=self._stack(points),
+            masses=np.tile(problem.sample_weight.take(self._rows), copies),
+            edges=(ends + offsets).reshape(-1, 2),
+            capacity=np.tile(graph.weights.take(self._edges), copies),
+            norm=problem.norm if X.shape[1] > copies else 2.0,
+            bands=bands,
             robust_scale=problem.robust_scale,
             data_error=0.0,
         )
+        self._least_weight = float(self._unit.capacity.min(initial=np.inf))
         self._unit = replace(self._unit, data_error=64 * EPS * self._unit.size(self._unit.points))
 
     def network(self, lam: float) -> Network:
         """The problem at this λ."""
-        self.problem.capacity(lam)  # refuses a λ that is not valid
-        return replace(self._unit, capacity=np.maximum(lam * self._unit.capacity, _LEAST_CAPACITY))
+        capacity = self.problem._checked(lam) * self._unit.capacity
+        return replace(self._unit, capacity=np.maximum(capacity, LEAST_CAPACITY, out=capacity))
+
+    @property
+    def edges(self) -> Indices:
+        """Those of the network, at any λ."""
+        return self._unit.edges
+
+    @cached_property
+    def meetings(self) -> Floats:
+        """For each edge between distinct points, a λ below which it cannot fuse.
+
+        Point i moves at most ``λ·degree_i/m_i`` in the norm q̄, and the two ends must meet.
+        """
+        unit, m = self._unit, len(self._edges)
+        speed, (i, j) = unit.at_nodes(unit.capacity) / unit.masses, unit.edges[:m].T
+        if unit.l1 or self._copies > 1:
+            steps = self._unstack(unit.differences(unit.points))
+            distance = np.linalg.norm(steps, self.problem.dual_norm, axis=1)
+        else:
+            distance = edge_lengths(unit.points, unit.edges)
+        meetings: Floats = distance / np.maximum(speed.take(i) + speed.take(j), 1e-150)
+        return meetings.compress(distance > 0)
+
+    def is_exact(self, lam: float) -> bool:
+        """Whether the network at ``lam`` has the user's own numbers, and so the same gap."""
+        return self._centers is None and lam * self._least_weight > LEAST_CAPACITY
 
     def cold_start(self) -> Start:
         """The solution at λ = 0."""
@@ -73,13 +105,29 @@ class Layout:
 
     def start_from(self, solution: ClusteringSolution) -> Start:
         """A user's solution on the same graph, as points of the network."""
-        if not isinstance(solution, ClusteringSolution):
-            raise TypeError(f"expected a ClusteringSolution, not {type(solution).__name__}")
-        X, m = self.problem.X, self.problem.graph.n_edges
-        centroids = as_shaped(solution.centroids, "the solution's centroids", X.shape)
-        flows = as_shaped(solution.flows, "the solution's flows", (m, X.shape[1]))
+        solution = as_start(solution, self.problem)
+        centroids, flows = solution.centroids, solution.flows
         flows = self._stack(flows.take(self._edges, axis=0) * self._signs)
         return Start(self.centroids_in(centroids), flows)
+
+    def clusters_out(self, labels: Indices, centers: Floats) -> tuple[Indices, Floats]:
+        """The network's clusters and their centroids, as the user's."""
+        n, parts = len(self._rows), labels
+        if self._copies > 1:
+            fused = within(self.edges, labels).reshape(self._copies, -1).sum(axis=0) == self._copies
+            parts = components(n, self.edges[: len(fused)], fused)
+        out, firsts = renumbered(parts, self._node_of_row)
+        nodes = self._node_of_row.take(firsts)
+        inside = self._unstack(centers.take(labels.reshape(-1, n)[:, nodes].ravel(), axis=0))
+        if self._centers is not None:
+            inside = inside + self._centers.take(nodes, axis=0)
+        if n < len(out):  # a row without an edge stays where it is
+            inside = np.where(nodes[:, None] < 0, self.problem.X.take(firsts, axis=0), inside)
+        return out, np.ascontiguousarray(inside)
+
+    def count(self, marked: Mask) -> int:
+        """The number of marked edges, as a mean over the copies."""
+        return int(np.count_nonzero(marked)) // self._copies
 
     def in_every_column(self, marked: Mask) -> Mask:
         """The user's (m,) edges all of whose copies are marked. Absent edges never are."""
@@ -96,27 +144,46 @@ class Layout:
 
     def flows_out(self, flows: Floats, lam: float) -> Floats:
         """Feasible flows of the network at ``lam``, as the user's (m, p) flows."""
-        kept = np.minimum(lam * self.problem.graph.weights, _LEAST_CAPACITY) / _LEAST_CAPACITY
+        kept = np.minimum(lam * self.problem.graph.weights, LEAST_CAPACITY) / LEAST_CAPACITY
         if not flows.size:
             return np.zeros((len(kept), self.problem.X.shape[1]))
-        out = (self._unstack(flows) * self._signs).take(self._places, axis=0)
-        return out if kept.min() == 1 else out * kept[:, None]
+        places = np.zeros(len(kept), np.int64)
+        places[self._edges] = np.arange(len(self._edges))
+        out = (self._unstack(flows) * self._signs).take(places, axis=0)
+        return np.ascontiguousarray(out if kept.min() == 1 else out * kept[:, None])
 
     def centroids_in(self, centroids: Floats) -> Floats:
         """The user's (n, p) centroids, as centroids of the network."""
-        return self._stack(centroids[self._rows] - self._centers)
+        inside = centroids.take(self._rows, axis=0)
+        return self._stack(inside if self._centers is None else inside - self._centers)
 
     def centroids_out(self, centroids: Floats) -> Floats:
         """The network's centroids, as the user's (n, p) centroids."""
-        out = self.problem.X.copy()
-        out[self._rows] = self._unstack(centroids) + self._centers
+        out, inside = self.problem.X.copy(), self._unstack(centroids)
+        put_rows(out, self._rows, inside if self._centers is None else inside + self._centers)
         return out
+
+    @cached_property
+    def _signs(self) -> Floats:
+        """A column of +1 where an edge runs as the user's does, and −1 elsewhere."""
+        tails = self._rows.take(self._unit.edges[: len(self._edges), 0])
+        return np.where(tails == self.problem.graph.edges[self._edges, 0], 1.0, -1.0)[:, None]
 
     def _stack(self, table: Floats) -> Floats:
         return table.T.reshape(-1, 1).copy() if self._copies > 1 else table
 
     def _unstack(self, table: Floats) -> Floats:
         return table.reshape(self._copies, -1).T if self._copies > 1 else table
+
+
+def as_start(solution: ClusteringSolution, problem: ClusteringProblem) -> ClusteringSolution:
+    """A solution whose two points are finite, and fit the problem."""
+    if not isinstance(solution, ClusteringSolution):
+        raise TypeError(f"expected a ClusteringSolution, not {type(solution).__name__}")
+    X, m = problem.X, problem.graph.n_edges
+    centroids = as_shaped(solution.centroids, "the solution's centroids", X.shape)
+    flows = as_shaped(solution.flows, "the solution's flows", (m, X.shape[1]))
+    return replace(solution, primal=centroids, dual=flows)
 
 
 def _node_order(X: Floats, edges: Indices) -> Indices:
@@ -130,3 +197,32 @@ def _node_order(X: Floats, edges: Indices) -> Indices:
     i, j = rank[edges].T
     half = sparse.csr_array((np.ones(len(i), bool), (i, j)), shape=(len(rows), len(rows)))
     return rows[reverse_cuthill_mckee(sparse.csr_array(half + half.T), symmetric_mode=True)]
+
+
+@kernel
+def _shuffled(n_nodes: int, edges: Indices) -> tuple[Indices, Indices]:
+    """The edges from lower to higher node, sorted and then shuffled in windows; and their places.
+
+    Successive edges that share a node stall the processor, and mix more slowly.
+    """
+    order = np.arange(len(edges))
+    for higher in (True, False):  # a radix sort
+        keys, starts = np.empty(len(edges), np.uint32), np.zeros(n_nodes + 1, np.int64)
+        for t, e in enumerate(order):
+            keys[t] = max(edges[e, 0], edges[e, 1]) if higher else min(edges[e, 0], edges[e, 1])
+            starts[keys[t] + 1] += 1
+        for node in range(n_nodes):
+            starts[node + 1] += starts[node]
+        unsorted, order = order, np.empty_like(order)
+        for t, key in enumerate(keys):
+            order[starts[key]] = unsorted[t]
+            starts[key] += 1
+    draw = 1
+    for t in range(len(edges)):
+        draw = draw * 48_271 % 2_147_483_647  # Park and Miller's generator
+        other = t - draw % (t % _SHUFFLE_WINDOW + 1)
+        order[t], order[other] = order[other], order[t]
+    ends = np.empty((len(edges), 2), np.uint32)
+    for t, e in enumerate(order):
+        ends[t, 0], ends[t, 1] = min(edges[e, 0], edges[e, 1]), max(edges[e, 0], edges[e, 1])
+    return ends, order

@@ -1,31 +1,36 @@
 """A clustering problem at one λ, as the kernels see it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from proxcert.fast.clustering._balls import Links, loads
-from proxcert.model._arrays import Floats, Indices, kernel
+from proxcert.fast.clustering._bands import Bands
+from proxcert.model._arrays import Floats, Indices, kernel, unroll
 from proxcert.model._solution import Certificate
-from proxcert.model.clustering._gap import gap_sums
+from proxcert.model.clustering._gap import duality_gap
+
+LEAST_CAPACITY = 1e-290  # keeps 1/c finite; `Layout.flows_out` scales such flows back
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
-    """Points with masses, and edges with positive capacities. The norm is 2 or ∞.
+class Wiring:
+    """Nodes with masses, and edges with positive capacities. The norm is 2 or ∞.
 
-    Each edge runs from its lower node to its higher.
+    Each edge runs from its lower node to its higher. ``bands`` hold only for these very edges.
     """
 
-    points: Floats
     masses: Floats
     edges: Indices
     capacity: Floats
     norm: float
-    robust_scale: float
-    data_error: float  # how far centring and averaging may have moved the points, by `size`
+    bands: Bands | None
 
     @property
     def l1(self) -> bool:
@@ -37,14 +42,16 @@ class Network:
         """What a sweep needs."""
         return self.edges, self.capacity, 1 / self.masses
 
-    @property
-    def unroll(self) -> tuple[int, ...]:
-        """See `unroll`."""
-        return unroll(self.points.shape[1])
+    def over_edges(self, function: Callable[[slice], _Result]) -> list[_Result]:
+        """See `Bands.over_edges`."""
+        return self.bands.over_edges(function) if self.bands else [function(slice(None))]
 
-    def positions(self, flows: Floats) -> Floats:
-        """``A(F) = X − M⁻¹CᵀF``."""
-        return _positions(self.points, self.masses, self.edges, flows)
+    def displacements(self, flows: Floats) -> Floats:
+        """``M⁻¹CᵀF``."""
+        total, columns = np.zeros((len(self.masses), flows.shape[1])), unroll(flows.shape[1])
+        self.over_edges(lambda span: _add_outflow(self.edges[span], flows[span], total, columns))
+        total /= self.masses[:, None]
+        return total
 
     def loads(self, flows: Floats) -> Floats:
         """The share of each edge's capacity that its flow uses."""
@@ -66,28 +73,39 @@ class Network:
         """``√(Σ_i m_i ‖row_i‖²)``."""
         return math.sqrt(np.einsum("i,ik,ik->", self.masses, table, table))
 
+
+@dataclass(frozen=True, eq=False)
+class Network(Wiring):
+    """A `Wiring` with a point at each node."""
+
+    points: Floats
+    robust_scale: float
+    data_error: float  # how far centring and averaging may have moved the points, by `size`
+
+    @property
+    def unroll(self) -> tuple[int, ...]:
+        """See `unroll`."""
+        return unroll(self.points.shape[1])
+
+    def positions(self, flows: Floats) -> Floats:
+        """``A(F) = X − M⁻¹CᵀF``."""
+        return self.points - self.displacements(flows)
+
     def certify(self, centroids: Floats, flows: Floats) -> Certificate:
         """The duality gap."""
         arrays = (self.points, self.masses, self.edges, self.capacity)
-        return Certificate(*gap_sums(arrays, self.norm, self.robust_scale, centroids, flows))
-
-
-def unroll(n_columns: int) -> tuple[int, ...]:
-    """Selects kernels compiled for this many columns, where that pays."""
-    return (0,) * n_columns if n_columns <= 3 else ()
+        return duality_gap(arrays, self.norm, self.robust_scale, centroids, flows)
 
 
 @kernel
-def _positions(points: Floats, masses: Floats, edges: Indices, flows: Floats) -> Floats:
-    positions = np.zeros_like(points)
+def _add_outflow(edges: Indices, flows: Floats, total: Floats, unroll: tuple[int, ...]) -> None:
+    p = len(unroll) if len(unroll) else flows.shape[1]
     for e in range(len(edges)):
-        for k in range(points.shape[1]):
-            positions[edges[e, 0], k] -= flows[e, k]
-            positions[edges[e, 1], k] += flows[e, k]
-    for i in range(len(points)):
-        for k in range(points.shape[1]):
-            positions[i, k] = points[i, k] + positions[i, k] / masses[i]
-    return positions
+        i, j = edges[e, 0], edges[e, 1]
+        for k in range(p):
+            total[i, k] += flows[e, k]
+        for k in range(p):
+            total[j, k] -= flows[e, k]
 
 
 @kernel

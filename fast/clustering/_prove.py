@@ -8,7 +8,7 @@ from proxcert.fast._progress import progress_bar
 from proxcert.fast.clustering._iterate import converge, judged, settled
 from proxcert.fast.clustering._layout import Layout
 from proxcert.fast.clustering._multilevel import multilevel
-from proxcert.fast.clustering._solution import FastSolution, solution_of
+from proxcert.fast.clustering._solution import FastSolution, at_zero, solution_of
 from proxcert.fast.clustering.screening._proof import Proof
 from proxcert.model._arrays import Mask
 from proxcert.model._checks import as_count
@@ -76,7 +76,7 @@ def prove_partition(
     if lam == 0:  # the optimum is X itself
         i, j = problem.graph.edges.T
         same = (problem.X[i] == problem.X[j]).all(axis=1)
-        exact = solution_of(layout, lam, iterate, True)
+        exact = at_zero(problem)
         return PartitionProof(same & present, ~same & present, np.zeros_like(same), exact)
 
     fused, active = np.zeros((2, len(present)), bool)

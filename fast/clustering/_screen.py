@@ -3,9 +3,10 @@
 import numpy as np
 
 from proxcert.fast._grids import MAX_ITER
-from proxcert.fast.clustering._iterate import Start, judged, settled
+from proxcert.fast.clustering._iterate import Start, converge, judged, settled
 from proxcert.fast.clustering._layout import Layout
-from proxcert.fast.clustering._solver import RULES, Solver, require_applicable
+from proxcert.fast.clustering._multilevel import multilevel
+from proxcert.fast.clustering._solver import RULES, require_applicable
 from proxcert.fast.clustering.screening._cigar import Cigar
 from proxcert.fast.clustering.screening._proof import Proof
 from proxcert.fast.clustering.screening._reduce import Reduction
@@ -63,5 +64,6 @@ def screen(
     if rule == "gap":
         return layout.in_every_column(Proof(network, iterate).fused)
     proposal = Cigar(layout, None).propose(lam, known_lam)
-    iterate = Solver(problem, _CIGAR_TOL, MAX_ITER).run(lam, iterate.start, lam, lambda _: None)
+    iterates = multilevel(network, iterate.start, _CIGAR_TOL, MAX_ITER)
+    iterate = converge(iterates, network, _CIGAR_TOL, lambda _: None)
     return layout.in_every_column(proposal & Proof(network, iterate).fused)

@@ -4,23 +4,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from proxcert.fast._grids import rescaled
 from proxcert.fast._progress import progress_bar
-from proxcert.fast.clustering._iterate import Iterate, Start
-from proxcert.fast.clustering._solution import FastSolution, solution_of
-from proxcert.fast.clustering._solver import Solver
-from proxcert.model.clustering._problem import ClusteringSolution
+from proxcert.fast.clustering._iterate import Iterate
+from proxcert.fast.clustering._solution import FastSolution, at_zero, solution_of
+from proxcert.fast.clustering._solver import Options, Solver
+from proxcert.fast.clustering._steps import Trail
+from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
 
 
 def solve(
-    solver: Solver, lam: float, start: ClusteringSolution | None, progress: bool
+    problem: ClusteringProblem,
+    lam: float,
+    options: Options,
+    start: ClusteringSolution | None,
+    progress: bool,
 ) -> FastSolution:
     """See `fast.solve`."""
-    point, known_lam = solver.layout.cold_start(), 0.0
-    if start is not None:
-        point, known_lam = solver.layout.start_from(start), start.lam
-    point = Start(point.centroids, rescaled(point.flows, known_lam, lam))
-    history = []
+    if lam == 0:
+        return _with_history(at_zero(problem), [])
+    solver = Solver(problem, options)
+    if solver.forest:
+        start = exact = solver.forest.solve(lam, options.tol)
+        if exact.converged:
+            return _with_history(exact, [])
+    layout, history = solver.layout, []
+    trail = Trail(start.lam, layout.start_from(start)) if start else Trail(0.0, layout.cold_start())
     with progress_bar(progress, "solve", "iterations") as bar:
 
         def report(iterate: Iterate) -> None:
@@ -28,6 +36,10 @@ def solve(
             bar.set_postfix_str(f"gap {iterate.certificate.gap:.1e}", refresh=False)
             bar.update(iterate.n_iter - bar.n)
 
-        last = solver.run(lam, point, known_lam, report)
-    solution = solution_of(solver.layout, lam, last, last.certificate.meets(solver.tol))
-    return replace(solution, history=np.array([*history[:-1], (solution.n_iter, solution.gap)]))
+        last = solver.run(lam, trail, report)
+    solution = solution_of(layout, lam, last, last.certificate.meets(options.tol))
+    return _with_history(solution, history[:-1])
+
+
+def _with_history(solution: FastSolution, earlier: list[tuple[int, float]]) -> FastSolution:
+    return replace(solution, history=np.array([*earlier, (solution.n_iter, solution.gap)]))

@@ -1,13 +1,16 @@
 """A method and a screening rule, set up for one problem."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from proxcert.fast.clustering._admm import Admm
-from proxcert.fast.clustering._iterate import Iterate, Method, Start, converge, settled
+from proxcert.fast.clustering._iterate import Iterate, Method, converge, settled
 from proxcert.fast.clustering._layout import Layout
 from proxcert.fast.clustering._multilevel import multilevel
 from proxcert.fast.clustering._network import Network
+from proxcert.fast.clustering._steps import Trail, rungs
+from proxcert.fast.clustering._trees import Forest
 from proxcert.fast.clustering.screening._cigar import Cigar
 from proxcert.fast.clustering.screening._eater import eater
 from proxcert.fast.clustering.screening._reduce import Rule, screened
@@ -17,72 +20,99 @@ from proxcert.model.clustering._problem import ClusteringProblem
 
 RULES: dict[str, Rule] = {"gap": gap_rules, "eater": eater}
 
-_ADMM_TRIAL = 30  # steps, after which the multilevel method takes over
+_RUNG_TOL = 1e-3
+
+
+@dataclass(frozen=True)
+class Options:
+    """See `fast.solve`."""
+
+    tol: float
+    max_iter: int
+    method: str = "auto"
+    screening: str | None = None
+
+    @property
+    def plain(self) -> bool:
+        """Whether neither ADMM nor a rule is asked for."""
+        return self.method != "admm" and self.screening in ("auto", None)
+
+    def check(self, problem: ClusteringProblem) -> None:
+        """Refuse what is unknown, or does not suit the problem."""
+        if not isinstance(problem, ClusteringProblem):
+            raise TypeError(f"problem must be a ClusteringProblem, not {type(problem).__name__}")
+        require_choice(self.method, "method", ["auto", "multilevel", "admm"])
+        require_choice(self.screening, "screening", ["auto", *RULES, "cigar", None])
+        require_applicable(self.screening, problem)
 
 
 class Solver:
-    """Solves at any λ, and keeps what one λ can share with the next."""
+    """Solves at any λ, and keeps what one λ can share with the next.
 
-    def __init__(
-        self,
-        problem: ClusteringProblem,
-        tol: float,
-        max_iter: int,
-        method: str = "auto",
-        screening: str | None = None,
-    ) -> None:
-        self.tol, self._max_iter = tol, max_iter
-        require_choice(method, "method", ["auto", "multilevel", "admm"])
-        require_choice(screening, "screening", ["auto", *RULES, "cigar", None])
-        self.layout = Layout(problem)
-        require_applicable(screening, problem)
-        self._auto_method, self._admm = method == "auto", Admm()
-        self._method: Method = self._admm if method == "admm" else _multilevel_if_needed
-        if screening == "auto":
-            screening = "gap" if method == "admm" and self._screening_pays() else None
-        self._rule = RULES.get(screening or "")
-        self._cigar = Cigar(self.layout, None) if screening == "cigar" else None
+    Attributes
+    ----------
+    forest : Forest or None
+        The exact solver, if it is to be tried first.
+    """
 
-    def run(
-        self, lam: float, start: Start, known_lam: float, report: Callable[[Iterate], object]
-    ) -> Iterate:
-        """Iterate from ``start``, which is based on a solution at ``known_lam``."""
-        network, method = self.layout.network(lam), self._method
-        if self._auto_method and self._admm_pays(network, lam, known_lam):
-            method = self._admm_then_multilevel
+    def __init__(self, problem: ClusteringProblem, options: Options) -> None:
+        self.problem, self.options, self._admm = problem, options, Admm()
+        exact = options.method == "auto" and options.plain and Forest.suits(problem)
+        self.forest = Forest(problem) if exact else None
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The problem as the iterative methods see it."""
+        return Layout(self.problem)
+
+    def run(self, lam: float, trail: Trail, report: Callable[[Iterate], object]) -> Iterate:
+        """Iterate at ``lam``, which is positive, until the gap meets the tolerance."""
+        network, tol = self.layout.network(lam), self.options.tol
+        return converge(self.iterates(network, lam, trail), network, tol, report)
+
+    def iterates(self, network: Network, lam: float, trail: Trail) -> Iterator[Iterate]:
+        """Those of the method, on the ``network`` at ``lam``."""
+        options, spent = self.options, 0
+        method: Method = self._admm if options.method == "admm" else multilevel
         if self._rule or self._cigar:
-            proposal = self._cigar.propose(lam, known_lam) if self._cigar else None
+            proposal = self._cigar.propose(lam, trail.lam) if self._cigar else None
             method = screened(method, self._rule, proposal)
-        return converge(method(network, start, self.tol, self._max_iter), network, self.tol, report)
+        elif method is multilevel:
+            ladder = rungs(self.layout, trail.lam, lam)
+            if ladder or lam == trail.lam:  # a start at the same λ may be good enough as it is
+                yield (first := settled(network, trail.predict(lam)))
+            for rung in ladder:
+                if (budget := options.max_iter // 2 - spent) < 1:
+                    break
+                trail, n_iter = self._loosely(rung, trail, budget)
+                spent += n_iter
+                yield replace(first, n_iter=spent)  # only to show progress
+        for iterate in method(network, trail.predict(lam), options.tol, options.max_iter - spent):
+            yield replace(iterate, n_iter=spent + iterate.n_iter)
+
+    def _loosely(self, lam: float, trail: Trail, budget: int) -> tuple[Trail, int]:
+        for iterate in multilevel(self.layout.network(lam), trail.predict(lam), _RUNG_TOL, budget):
+            if iterate.certificate.meets(_RUNG_TOL):
+                break
+        return trail.then(lam, iterate.start), iterate.n_iter
+
+    @cached_property
+    def _cigar(self) -> Cigar | None:
+        return Cigar(self.layout, None) if self.options.screening == "cigar" else None
+
+    @cached_property
+    def _rule(self) -> Rule | None:
+        options = self.options
+        if options.screening == "auto":
+            return gap_rules if options.method == "admm" and self._screening_pays() else None
+        return RULES.get(options.screening or "")
 
     def _screening_pays(self) -> bool:
         """Whether ADMM's steps cost more than the rules do; see docs/benchmarks.md."""
         network = self.layout.network(1.0)
-        if self.layout.problem.graph.is_forest:
+        if self.problem.graph.is_forest:
             return len(network.edges) >= 3_000
         return not network.l1 and self._admm.laplacian(network).fill > 8
-
-    def _admm_pays(self, network: Network, lam: float, known_lam: float) -> bool:
-        """After a short step in λ on a small graph, a few ADMM steps are all that is needed."""
-        short = 0 < abs(lam - known_lam) < 0.1 * lam
-        small = 500 <= len(network.edges) <= 10_000 and self.layout.problem.norm == 2
-        return short and small and self._admm.laplacian(network).fill < 4
-
-    def _admm_then_multilevel(
-        self, network: Network, start: Start, tol: float, max_iter: int
-    ) -> Iterator[Iterate]:
-        for first in self._admm(network, start, tol, min(max_iter, _ADMM_TRIAL)):
-            yield first
-        for iterate in multilevel(network, first.start, tol, max_iter - first.n_iter):
-            yield replace(iterate, n_iter=first.n_iter + iterate.n_iter)
-
-
-def _multilevel_if_needed(
-    network: Network, start: Start, tol: float, max_iter: int
-) -> Iterator[Iterate]:
-    """On a fine grid, the extrapolated start is often good enough already."""
-    yield settled(network, start)
-    yield from multilevel(network, start, tol, max_iter)
 
 
 def require_applicable(rule: str | None, problem: ClusteringProblem) -> None:

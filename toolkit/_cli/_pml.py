@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="add N false candidates to each row",
     )
     parser.add_argument("--folds", type=int, default=5, metavar="K", help="default: 5")
+    parser.add_argument("--jobs", type=int, metavar="N", help="folds at a time; -1 for all cores")
     parser.add_argument("--seed", type=int, default=0, help="of the folds and the false candidates")
     parser.add_argument(
         "--labels",
@@ -66,7 +67,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.output:
         _write_suspects(data, candidates, arguments.output)
     else:
-        _cross_validate(data, candidates, arguments.folds, arguments.seed)
+        _cross_validate(data, candidates, arguments)
 
 
 def _write_suspects(data: "MultiLabelData", candidates: Indices, output: Path) -> None:
@@ -74,24 +75,19 @@ def _write_suspects(data: "MultiLabelData", candidates: Indices, output: Path) -
 
     confidence = PartialMultiLabelClassifier().fit(data.X, candidates).confidence_
     places = np.argwhere(candidates)[np.argsort(confidence[candidates > 0], kind="stable")]
-    rows = [(str(i + 1), data.label_names[k], f"{confidence[i, k]:.4f}") for i, k in places]
+    rows = [(int(i) + 1, data.label_names[k], round(float(confidence[i, k]), 4)) for i, k in places]
     write_rows(output, [("row", "label", "confidence"), *rows])
     print(f"Wrote {output}")
 
 
-def _cross_validate(data: "MultiLabelData", candidates: Indices, n_folds: int, seed: int) -> None:
-    from sklearn.model_selection import KFold
+def _cross_validate(data: "MultiLabelData", candidates: Indices, asked: argparse.Namespace) -> None:
+    from proxcert.pml import cross_validate
 
-    from proxcert.pml import PartialMultiLabelClassifier, multilabel_metrics
-
-    results = []
-    for train, test in KFold(n_folds, shuffle=True, random_state=seed).split(candidates):
-        model = PartialMultiLabelClassifier().fit(data.X[train], candidates[train])
-        scores = model.decision_function(data.X[test])
-        results.append(multilabel_metrics(data.labels[test], scores, scores > 0))
+    results = cross_validate(
+        data.X, candidates, data.labels, n_folds=asked.folds, seed=asked.seed, n_jobs=asked.jobs
+    )
     clean = (candidates == data.labels).all()
     against = "the labels that it trained on" if clean else "the true labels"
-    print(f"Mean ± standard deviation over {n_folds} folds, against {against}:")
-    for name in results[0]:
-        values = [result[name] for result in results]
+    print(f"Mean ± standard deviation over {asked.folds} folds, against {against}:")
+    for name, values in results.items():
         print(f"  {name.replace('_', ' '):18} {np.mean(values):.3f} ± {np.std(values):.3f}")

@@ -20,6 +20,7 @@ from proxcert.model.clustering._problem import ClusteringSolution
 
 _TIGHTENING = 1e-3  # a small gap settles the objective long before it settles the labels
 _PROOF_SWEEPS = 1_000
+_NEAR = 1.5  # a solution within this ratio of λ is a good start
 _TIED = 1.001  # merges within this ratio of λ count as simultaneous
 _BRIEF = math.e  # a cut that lasts for a smaller ratio of λ gives way to one with islands
 
@@ -180,7 +181,10 @@ class Cutter:
 
     def _solve(self, lam: float) -> Any:
         problem, tol = self.path.problem, _TIGHTENING * self.path.tol
-        self._latest = fast.solve(problem, lam, tol, start=self._latest, progress=self.progress)
+        start = self._latest
+        if start is None or not lam / _NEAR < start.lam < lam * _NEAR:
+            start = self.path.solution(int(np.searchsorted(self.path.lambdas, lam, "right")) - 1)
+        self._latest = fast.solve(problem, lam, tol, start=start, progress=self.progress)
         self.path = self.path.including(self._latest)
         return self._latest
 

@@ -52,6 +52,8 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         The relative duality gap along the path. Levels that are cut get a thousandth of it.
     allow_missing : bool
         Treat NaN as a missing value, by `formulations.clustering_with_missing`, not as an error.
+    n_jobs : int, optional
+        Workers for the path's independent pieces, as in `fast.solve`.
     progress : bool
         Show progress on standard error once a run has taken three seconds.
 
@@ -91,6 +93,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         norm: float = 2,
         tol: float = 1e-6,
         allow_missing: bool = False,
+        n_jobs: int | None = None,
         progress: bool = True,
     ) -> None:
         self.n_clusters = n_clusters
@@ -100,6 +103,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.norm = norm
         self.tol = tol
         self.allow_missing = allow_missing
+        self.n_jobs = n_jobs
         self.progress = progress
 
     def fit(self, X: ArrayLike, y: None = None, *, graph: Any = None) -> Self:
@@ -123,7 +127,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         )
         formulation: Any = clustering_with_missing if np.isnan(table).any() else ClusteringProblem
         problem = formulation(table, self.graph_, self.norm)
-        path = fast.path(problem, tol=self.tol, progress=self.progress)
+        path = fast.path(problem, tol=self.tol, n_jobs=self.n_jobs, progress=self.progress)
         self._cutter = Cutter(path, points, votes, islands, self.progress)
         return self._cut()
 

@@ -31,7 +31,29 @@ def vector_kernel(function: _Function) -> _Function:
     return cast(_Function, compiler(function))
 
 
+def unroll(n_columns: int) -> tuple[int, ...]:
+    """Selects a kernel that is compiled for this many columns, where that pays.
+
+    A tuple's length is part of its type, so loops over ``range(len(unroll))`` are unrolled.
+    """
+    return (0,) * n_columns if n_columns <= 3 else ()
+
+
+def n_threads() -> int:
+    """The threads to use: one for each core, unless ``NUMBA_NUM_THREADS`` says otherwise."""
+    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
 def frozen(array: _Array) -> _Array:
     """Make an array that we own read-only."""
     array.flags.writeable = False
     return array
+
+
+@kernel
+def put_rows(table: Floats, places: Indices, rows: Floats) -> None:
+    """``table[places] = rows``, several times faster for short rows."""
+    for t in range(len(places)):
+        place = np.uint64(places[t])
+        for k in range(rows.shape[1]):
+            table[place, k] = rows[t, k]

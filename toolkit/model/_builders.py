@@ -10,7 +10,7 @@ from proxcert.model._arrays import Floats, Indices, Mask
 from proxcert.model._checks import as_count, as_points
 from proxcert.model._graph import Graph, edge_lengths
 from proxcert.model._neighbors import bridges, nearest, neighbors
-from proxcert.model._partition import components
+from proxcert.model._partition import components, distinct_rows
 
 Weighting = Callable[[Floats], ArrayLike]
 
@@ -28,6 +28,7 @@ def knn_graph(
     weights: Weighting | None = None,
     connect: bool = True,
     taper: bool = False,
+    approximate: bool | None = None,
 ) -> Graph:
     """Join each point to its nearest neighbours.
 
@@ -47,22 +48,24 @@ def knn_graph(
     taper : bool
         Hold distant groups apart, as `ConvexClustering` does. Past the floor of 0.01, the default
         weight falls with d³, down to 1e-6. A bridge over a wide gap is 1,000 times weaker still.
+    approximate : bool, optional
+        Search USearch's small-world index, which misses a few neighbours, in place of a k-d tree.
+        By default only where that tree is slow: from 12,500 rows of 64 columns, or 500,000 of 10.
     """
     n_neighbors = as_count(n_neighbors, "n_neighbors")
-    points, first, node = np.unique(as_points(X), axis=0, return_index=True, return_inverse=True)
+    points, first, node = distinct_rows(as_points(X))
     n = len(points)
-    distances, rows = neighbors(points, n_neighbors)
+    distances, rows = neighbors(points, n_neighbors, approximate)
     edges = _sorted_pairs(np.repeat(np.arange(n), rows.shape[1]), rows.ravel())
     n_near = len(edges)
     if connect:
         parts = components(n, edges, np.ones(len(edges), bool))
-        edges = np.concatenate([edges, bridges(points, parts, distances, rows)])
+        edges = np.concatenate([edges, bridges(points, parts, (distances, rows), approximate)])
     weights = weights or _gaussian(distances, taper)
     distinct = Graph(n, edges, weights(edge_lengths(points, edges)))
     added = np.arange(n_near, len(edges))
     gaps = added[_is_wide(points, edges[added], n_neighbors)] if taper else added[:0]
 
-    node = node.ravel()
     repeats = np.flatnonzero(first[node] != np.arange(len(node)))
     strengths = np.concatenate([distinct.weights, np.maximum(distinct.degrees[node[repeats]], 1.0)])
     strengths[gaps] *= _GAP_WEAKENING
@@ -71,7 +74,9 @@ def knn_graph(
     return graph._note(bridges=added, gaps=gaps, duplicates=repeats)
 
 
-def mst_graph(X: ArrayLike, *, weights: Weighting | None = None) -> Graph:
+def mst_graph(
+    X: ArrayLike, *, weights: Weighting | None = None, approximate: bool | None = None
+) -> Graph:
     """The Euclidean minimum spanning tree: the graph of TCC.
 
     Parameters
@@ -79,11 +84,17 @@ def mst_graph(X: ArrayLike, *, weights: Weighting | None = None) -> Graph:
     X : array_like of shape (n, p)
     weights : callable, optional
         As in `knn_graph`, with σ from the 5th neighbour.
+    approximate : bool, optional
+        As in `knn_graph`. The tree may then be slightly longer than the shortest.
     """
-    points = as_points(X)
-    tree = bridges(points, np.arange(len(points)), *neighbors(points, 2 * _NEIGHBORS))
-    edges = _sorted_pairs(*tree.T)
-    return _weighted(points, edges, weights)
+    table = as_points(X)
+    points, first, node = distinct_rows(table)
+    near = neighbors(points, 2 * _NEIGHBORS, approximate)
+    tree = first[bridges(points, np.arange(len(points)), near, approximate)]
+    repeats = np.flatnonzero(first[node] != np.arange(len(node)))
+    edges = _sorted_pairs(*np.concatenate([tree.T, [first[node[repeats]], repeats]], axis=1))
+    weights = weights or _gaussian(near[0][:, :_NEIGHBORS])
+    return Graph(len(table), edges, weights(edge_lengths(table, edges)))._note(duplicates=repeats)
 
 
 def complete_graph(X: ArrayLike, *, weights: Weighting | None = None) -> Graph:
@@ -102,19 +113,15 @@ def complete_graph(X: ArrayLike, *, weights: Weighting | None = None) -> Graph:
             f"a complete graph on {n:,} points has {n_edges:,} edges, over the limit of "
             f"{_MOST_EDGES:,}: they alone would take {24 * n_edges / 1e9:,.1f} GB; use knn_graph"
         )
-    return _weighted(points, np.column_stack(np.triu_indices(n, 1)), weights)
-
-
-def _weighted(points: Floats, edges: Indices, weights: Weighting | None) -> Graph:
-    distinct, first = np.unique(points, axis=0, return_index=True)
+    edges, (distinct, first, _) = np.column_stack(np.triu_indices(n, 1)), distinct_rows(points)
     weights = weights or _gaussian(neighbors(distinct, _NEIGHBORS)[0])
     graph = Graph(len(points), edges, weights(edge_lengths(points, edges)))
     return graph._note(duplicates=np.delete(np.arange(len(points)), first))
 
 
 def _sorted_pairs(i: Indices, j: Indices) -> Indices:
-    keys = np.unique(np.minimum(i, j) << 32 | np.maximum(i, j))
-    return np.column_stack(np.divmod(keys, 1 << 32))
+    keys = np.sort(np.minimum(i, j) << 32 | np.maximum(i, j))  # np.unique's hashing is slower
+    return np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], 1 << 32))
 
 
 def _is_wide(points: Floats, edges: Indices, k: int) -> Mask:

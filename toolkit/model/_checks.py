@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -125,3 +126,10 @@ def as_count(count: int, name: str) -> int:
     if count < 1:
         raise ValueError(f"{name} must be at least 1, not {count}")
     return count
+
+
+def as_jobs(n_jobs: int | None) -> int | None:
+    """A number of workers, as joblib counts them."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None, a number of workers, or −1 for all, not {n_jobs!r}")
+    return n_jobs

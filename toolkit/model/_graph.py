@@ -146,9 +146,9 @@ def edge_lengths(points: Floats, edges: Indices) -> Floats:
     """The Euclidean distance along each edge."""
     lengths = np.empty(len(edges))
     for e in range(len(edges)):
-        square = 0.0
+        i, j, square = np.uint64(edges[e, 0]), np.uint64(edges[e, 1]), 0.0
         for k in range(points.shape[1]):
-            square += (points[edges[e, 0], k] - points[edges[e, 1], k]) ** 2
+            square += (points[i, k] - points[j, k]) ** 2
         lengths[e] = math.sqrt(square)
     return lengths
 

@@ -6,10 +6,10 @@ from proxcert.model._arrays import Floats, Indices, Mask, kernel
 
 
 @kernel
-def _root(parent: Indices, node: int) -> int:
-    while parent[node] != node:
-        parent[node] = parent[parent[node]]
-        node = parent[node]
+def _root(parent: Indices, node: np.uint64) -> np.uint64:
+    while np.uint64(parent[node]) != node:
+        parent[node] = parent[np.uint64(parent[node])]
+        node = np.uint64(parent[node])
     return node
 
 
@@ -19,17 +19,16 @@ def components(n_nodes: int, edges: Indices, chosen: Mask) -> Indices:
     parent = np.arange(n_nodes)
     for e in range(len(edges)):
         if chosen[e]:
-            i, j = _root(parent, int(edges[e, 0])), _root(parent, int(edges[e, 1]))
-            parent[max(i, j)] = min(i, j)
-    labels = np.empty(n_nodes, np.int64)
+            i, j = np.uint64(edges[e, 0]), np.uint64(edges[e, 1])
+            if parent[i] != parent[j]:  # most edges of a dense cluster stop here
+                i, j = _root(parent, i), _root(parent, j)
+                parent[max(i, j)] = min(i, j)
     count = 0
-    for node in range(n_nodes):
-        if parent[node] == node:
-            labels[node] = count
-            count += 1
-        else:
-            labels[node] = labels[parent[node]]
-    return labels
+    for node in range(n_nodes):  # a parent comes first, so its entry is a label by now
+        is_root = parent[node] == node
+        parent[node] = count if is_root else parent[np.uint64(parent[node])]
+        count += is_root
+    return parent
 
 
 @kernel
@@ -39,7 +38,7 @@ def spanning_forest(n_nodes: int, edges: Indices, order: Indices) -> Indices:
     forest = np.empty(n_nodes, np.int64)
     count = 0
     for e in order:
-        i, j = _root(parent, int(edges[e, 0])), _root(parent, int(edges[e, 1]))
+        i, j = _root(parent, np.uint64(edges[e, 0])), _root(parent, np.uint64(edges[e, 1]))
         if i != j:
             parent[max(i, j)] = min(i, j)
             forest[count] = e
@@ -56,12 +55,17 @@ def means(values: Floats, masses: Floats, labels: Indices) -> Floats:
     mean = np.zeros((n_parts, values.shape[1]))
     total = np.zeros(n_parts)
     for i in range(len(labels)):
-        part = labels[i]
+        part = np.uint64(labels[i])
         total[part] += masses[i]
         share = masses[i] / total[part]
         for k in range(values.shape[1]):
             mean[part, k] += share * (values[i, k] - mean[part, k])
     return mean
+
+
+def totals(values: Floats, labels: Indices, n_parts: int = 0) -> Floats:
+    """Each part's sum."""
+    return np.bincount(labels, values, n_parts).astype(np.float64, copy=False)
 
 
 def averaged(values: Floats, masses: Floats, labels: Indices) -> Floats:
@@ -81,8 +85,53 @@ def medians(values: Floats, labels: Indices) -> Floats:
     return np.column_stack([column[np.lexsort((column, labels))[middle]] for column in values.T])
 
 
+def distinct_rows(points: Floats) -> tuple[Floats, Indices, Indices]:
+    """The distinct rows in sorted order, each one's first place, and which one each row is."""
+    distinct, first, which = np.unique(points, axis=0, return_index=True, return_inverse=True)
+    return distinct, first, which.ravel()
+
+
 def first_members(labels: Indices) -> Indices:
     """The first node of each part."""
     first = np.full(labels.max() + 1, len(labels))
     np.minimum.at(first, labels, np.arange(len(labels)))
     return first
+
+
+@kernel
+def renumbered(labels: Indices, nodes: Indices) -> tuple[Indices, Indices]:
+    """``labels[nodes]``, numbered 0, 1, … as they first appear; and those first places.
+
+    Each node −1 is a part of its own.
+    """
+    new, firsts = np.full(len(labels), -1, np.int32), np.empty(len(nodes), np.int64)
+    out, count = np.empty(len(nodes), np.int32), 0
+    for place, node in enumerate(nodes):
+        label = labels[node]
+        if node >= 0 and new[label] >= 0:
+            out[place] = new[label]
+        else:
+            if node >= 0:
+                new[label] = count
+            out[place], firsts[count], count = count, place, count + 1
+    return out, firsts[:count]
+
+
+@kernel
+def between(edges: Indices, labels: Indices) -> Indices:
+    """The parts at the two ends of each edge that joins different ones."""
+    links, count = np.empty((len(edges) + 1, 2), np.uint32), 0
+    for e in range(len(edges)):
+        i, j = labels[edges[e, 0]], labels[edges[e, 1]]
+        links[count, 0], links[count, 1] = i, j
+        count += i != j
+    return links[:count]
+
+
+@kernel
+def within(edges: Indices, labels: Indices) -> Mask:
+    """The edges with both ends in one part."""
+    inside = np.empty(len(edges), np.bool_)
+    for e in range(len(edges)):
+        inside[e] = labels[edges[e, 0]] == labels[edges[e, 1]]
+    return inside

@@ -56,7 +56,8 @@ def _rerouted(network: Network, iterate: Iterate) -> Indices:
     clusters = components(len(network.points), network.edges, ~ball.separated)
     inner = clusters[network.edges[:, 0]] == clusters[network.edges[:, 1]]
     flows = iterate.flows * ~inner[:, None]
-    inside = replace(network, points=network.positions(flows), edges=network.edges[inner])
+    points = network.positions(flows)
+    inside = replace(network, points=points, edges=network.edges[inner], bands=None)
     for room in _ROOM if inner.any() else ():
         inside = replace(inside, capacity=(1 - room) * network.capacity[inner])
         iterates = multilevel(inside, Start(inside.points, iterate.flows[inner]), 0, _INNER_SWEEPS)

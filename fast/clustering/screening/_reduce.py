@@ -47,7 +47,7 @@ class Reduction:
             return iterate
         flows = iterate.flows
         for contraction, before in reversed(self._steps):
-            flows = contraction.invert(before.flows, flows, sweeps=0)
+            flows = contraction.invert(before.flows, flows)
         centroids = iterate.centroids.take(self.groups, axis=0)
         return judged(self._full, [centroids], self._full.clipped(flows))
 

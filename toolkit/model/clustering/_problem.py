@@ -14,6 +14,8 @@ from proxcert.model._partition import centered, components, medians
 from proxcert.model._solution import Immutable, Solution
 from proxcert.model.general._norms import DUAL_EXPONENT, within
 
+_SAMPLE = 100_000  # edges; enough for a quartile
+
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class ClusteringProblem(Immutable):
@@ -72,18 +74,29 @@ class ClusteringProblem(Immutable):
     @cached_property
     def robust_scale(self) -> float:
         """A generous diameter of the data that rests on its short edges, not on outliers."""
-        lengths = edge_lengths(self.X, self.graph.edges)[self.graph.weights > 0]
-        lengths = lengths[lengths > 0]
+        graph = self.graph
+        for step in (1 + graph.n_edges // _SAMPLE, 1):
+            lengths = edge_lengths(self.X, np.ascontiguousarray(graph.edges[::step]))
+            lengths = lengths[(lengths > 0) & (graph.weights[::step] > 0)]
+            if lengths.size > _SAMPLE / 10:
+                break
         if not lengths.size:
             return math.inf
-        return 10 * math.sqrt(lengths.size) * float(np.quantile(lengths, 0.25, method="lower"))
+        quartile = float(np.quantile(lengths, 0.25, method="lower"))
+        return 10 * math.sqrt(lengths.size * step) * quartile
 
     def capacity(self, lam: float) -> Floats:
         """Each edge's bound ``c_e = λ w_e`` on its flow, of shape (m,)."""
-        lam, weights = as_lam(lam), self.graph.weights
-        if math.isinf(lam * float(weights.max(initial=0))):
+        return self._checked(lam) * self.graph.weights
+
+    def _checked(self, lam: float) -> float:
+        if math.isinf((lam := as_lam(lam)) * self._heaviest):
             raise ValueError(f"lam={lam:g} times the largest weight overflows float64")
-        return lam * weights
+        return lam
+
+    @cached_property
+    def _heaviest(self) -> float:
+        return float(self.graph.weights.max(initial=0))
 
     def feasible(self, lam: float, flows: Floats) -> Floats:
         """The flows, with each row that is past its capacity scaled back to it."""

@@ -1,0 +1,41 @@
+"""Run compiled kernels side by side. They release the GIL, so plain threads will do.
+
+numba's own pools are avoided: depending on the platform, they abort the process when it forks or
+when two of the user's threads solve at once.
+"""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from proxcert.model._arrays import n_threads
+
+_LEAST_ENTRIES = 50_000
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+@cache
+def _pool(_process: int) -> ThreadPoolExecutor:
+    """One for each process, as threads do not survive a fork."""
+    return ThreadPoolExecutor(thread_name_prefix="proxcert")
+
+
+def threaded(
+    function: Callable[[_Item], _Result], items: Sequence[_Item], n_entries: float = math.inf
+) -> list[_Result]:
+    """``function`` of each item; on one thread if all that covers few entries of arrays."""
+    size = math.ceil(len(items) / (n_threads() if n_entries > _LEAST_ENTRIES else 1))
+
+    def share(start: int) -> list[_Result]:
+        return [function(item) for item in items[start : start + size]]
+
+    others = [_pool(os.getpid()).submit(share, start) for start in range(size, len(items), size)]
+    results = share(0)
+    for other in others:
+        results += other.result()
+    return results

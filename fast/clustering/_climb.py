@@ -1,0 +1,195 @@
+"""The moves of the multilevel method, and the choice between them."""
+
+import math
+
+import numpy as np
+
+from proxcert.fast.clustering._ascent import ROOMY, SLACK, Ascent, Part
+from proxcert.fast.clustering._balance import balance, star_forest
+from proxcert.fast.clustering._contraction import Bundles
+from proxcert.fast.clustering._forests import tree_labels
+from proxcert.fast.clustering._guess import Estimate, Guess, estimate, negligible, polished
+from proxcert.model._arrays import Floats, Indices, Mask, kernel
+from proxcert.model._graph import edge_lengths
+from proxcert.model._partition import between, components
+
+_GROWTH = 0.4  # a round of sweeps, over all sweeps so far
+_FIRST_CYCLE = 15  # sweeps; the next come whenever their number has doubled
+_MOST_KEPT = 0.65  # the share of edges that a contraction may leave between groups
+_COARSE_GOAL, _BALANCE_GOAL, _REPAIR_GOAL = 0.4, 0.3, 0.3  # shares of the goal
+_CYCLE_BUDGET, _REPAIR_BUDGET = 100, 16  # sweeps' worth of work, at the least
+_MOST_REPAIRED = 0.4  # the share of nodes
+_LARGE = 200  # nodes; the gap in a larger cluster may be open in just a corner of it
+_WITHIN_POLISH = 2.5  # the most that `polished` tends to take off the gap, as a factor
+
+
+class Climb:
+    """Raises an `Ascent` until its gap meets a goal.
+
+    Parameters
+    ----------
+    guess : Guess, optional
+        A standing guess at the centroids, which the ascent's own must beat.
+    longest : float
+        The cap on distances in the estimates' penalty.
+
+    Attributes
+    ----------
+    best : Estimate
+        For the best guess so far.
+    proposed : ndarray of bool, of shape (m,)
+        The edges that were contracted.
+    far : float
+        Above this gap, the flows do not yet show the clusters.
+    """
+
+    best: Estimate
+
+    def __init__(
+        self, ascent: Ascent, guess: Guess | None = None, longest: float = math.inf
+    ) -> None:
+        self.ascent, self._standing, self._longest = ascent, guess, longest
+        self.proposed, self.far = np.zeros(ascent.n_edges, bool), math.inf
+        self._n_sweeps, self._next_cycle, self._next_stars = 0, _FIRST_CYCLE, 2
+        self._gap_at_repair = math.inf
+        self._judge(own=guess is None)
+
+    def run(self, goal: float, deadline: float) -> None:
+        """Step until the goal is met, or the work is spent."""
+        while self.best.gap > goal and self.ascent.n_edges and self.ascent.meter.allows(deadline):
+            self.step(goal, deadline)
+
+    def open(self, goal: float, centroids: Floats) -> None:
+        """Cycle at once if the clusters show: in flows from a nearby λ, or else in centroids."""
+        ascent, edges = self.ascent, self.ascent.wiring.edges
+        if self.best.gap <= goal or not ascent.meter.allows(math.inf):
+            return
+        if ascent.room.min(initial=math.inf) <= SLACK:
+            # On a tree a wrong guess is cheap: flows lift exactly, and show where it failed.
+            groups = self._groups(SLACK if len(edges) < len(centroids) else ROOMY)
+        else:
+            fused = edge_lengths(centroids, edges) == 0
+            known = not ascent.flows.any() and np.count_nonzero(~fused) < _MOST_KEPT * len(edges)
+            groups = components(len(centroids), edges, fused) if known else None
+        if groups is not None:
+            self._cycle(groups, goal, math.inf)
+
+    def step(self, goal: float, deadline: float) -> None:
+        """Make the most promising move."""
+        ascent, n_sweeps = self.ascent, self._n_sweeps
+        if self._repair(goal, deadline):
+            return
+        if self.best.gap > self.far and n_sweeps >= self._next_stars and ascent.shortest_round < 5:
+            self._next_stars = 2 * n_sweeps
+            if (forest := star_forest(ascent)) is not None:
+                groups = tree_labels(len(ascent.positions), ascent.wiring.edges, forest)
+                self._cycle(groups, max(goal, self.far), deadline)
+                self._next_cycle = n_sweeps + _FIRST_CYCLE // 2
+        elif n_sweeps >= self._next_cycle:
+            self._next_cycle = 2 * n_sweeps
+            if self._try_cycle(goal, deadline):
+                return
+        self._sweep(max(2, ascent.shortest_round, int(_GROWTH * n_sweeps)))
+        if n_sweeps >= 4 and self.best.guess is not self._standing and not ascent.wiring.l1:
+            self._polish(goal)
+
+    def _groups(self, *rooms: float) -> Indices | None:
+        """Components by the first of these least rooms that leaves few edges between them."""
+        ascent = self.ascent
+        most = _MOST_KEPT * ascent.n_edges
+        if np.count_nonzero(ascent.room <= SLACK) < most:
+            for least_room in rooms:
+                groups = ascent.groups(least_room)
+                if len(between(ascent.wiring.edges, groups)) < most:
+                    return groups
+        return None
+
+    def _cycle(self, groups: Indices, goal: float, deadline: float) -> None:
+        """Solve with each group as one node, then balance the clusters of that solution."""
+        ascent, budget = self.ascent, max(_CYCLE_BUDGET, self._n_sweeps)
+        bundles = Bundles(ascent.wiring, groups, ascent.n_columns)
+        coarse = Climb(ascent.contracted(bundles))
+        coarse.far = self.far
+        coarse.run(_COARSE_GOAL * goal, min(deadline, ascent.after(budget)))
+        ascent.follow(bundles, coarse.ascent)
+        labels = coarse.best.guess.labels.take(groups)
+        self._standing = Guess(labels, coarse.best.guess.centers)
+        balance(ascent, labels, _BALANCE_GOAL * goal, min(deadline, ascent.after(budget)), False)
+        self.proposed |= bundles.inside
+        self._gap_at_repair = math.inf
+        self._judge(own=False)
+
+    def _try_cycle(self, goal: float, deadline: float) -> bool:
+        """Cycle on a copy, and keep its flows only if they are better."""
+        if (groups := self._groups(ROOMY, 1.01, SLACK)) is None:
+            return False
+        kept, self.ascent = self.ascent, self.ascent.copy()
+        self._cycle(groups, goal, deadline)
+        while self.best.gap > goal and self._repair(goal, deadline):
+            pass
+        if self.best.gap > goal:
+            self._sweep(max(self._n_sweeps // 4, 2))
+        if estimate(kept, self.best.guess).gap < self.best.gap:
+            self.ascent, self._standing = kept, self.best.guess
+            self._judge(own=True)
+        return True
+
+    def _repair(self, goal: float, deadline: float) -> bool:
+        """Where a cycle's clusters failed to balance, solve again with all other flows fixed."""
+        ascent, best = self.ascent, self.best
+        worthwhile = ascent.shortest_round < 3 and best.gap < min(self._gap_at_repair / 2, self.far)
+        if best.guess is not self._standing or not worthwhile:
+            return False
+        self._gap_at_repair = best.gap
+        if (region := self._open_region(2 * _REPAIR_GOAL * goal)) is None:
+            return False
+        part = Part(ascent, region.astype(np.int64) - 1)
+        labels, centers = self.best.guess
+        local = Climb(part.ascent, Guess(labels.take(part.nodes), centers))
+        budget = max(_REPAIR_BUDGET, 2 * self._n_sweeps)
+        local.run(_REPAIR_GOAL * goal, min(deadline, ascent.after(budget)))
+        part.write_back(local.ascent)
+        self._judge(own=False)
+        return True
+
+    def _open_region(self, allowance: float) -> Mask | None:
+        """The clusters that hold all but ``allowance`` of the gap and their neighbours, if few."""
+        (labels, centers), shares = self.best.guess, self.best.shares
+        sizes, most = np.bincount(labels, minlength=len(centers)), _MOST_REPAIRED * len(labels)
+        mean = (np.bincount(labels, shares, len(centers)) / np.maximum(sizes, 1)).take(labels)
+        density = np.where((sizes < _LARGE).take(labels), mean, np.maximum(shares, 0.3 * mean))
+        region = ~negligible(density, shares, allowance)
+        if not 0 < np.count_nonzero(region) < most:
+            return None
+        region = _with_neighbors(self.ascent.wiring.edges, region)
+        whole = (np.bincount(labels, region) > 0).take(labels)
+        return next((each for each in (whole, region) if np.count_nonzero(each) < most), None)
+
+    def _sweep(self, count: int) -> None:
+        self.ascent.sweep(count)
+        self._n_sweeps += count
+        self._judge(own=True)
+
+    def _polish(self, goal: float) -> None:
+        for attempt in (1, 2):
+            if goal < self.best.gap < _WITHIN_POLISH * goal / attempt:
+                guess = polished(self.ascent, self.best.guess)
+                found = estimate(self.ascent, guess, self._longest)
+                self.best = min(self.best, found, key=lambda each: each.gap)
+
+    def _judge(self, own: bool) -> None:
+        """Choose between the means of the ascent's ``own`` clusters and the standing guess."""
+        ascent = self.ascent
+        guesses = [Guess.of(ascent, ascent.groups(SLACK))] if own else []
+        guesses += [self._standing] if self._standing else []
+        estimates = (estimate(ascent, guess, self._longest) for guess in guesses)
+        self.best = min(estimates, key=lambda each: each.gap)
+
+
+@kernel
+def _with_neighbors(edges: Indices, chosen: Mask) -> Mask:
+    wider = chosen.copy()
+    for e in range(len(edges)):
+        if chosen[edges[e, 0]] != chosen[edges[e, 1]]:
+            wider[edges[e, 0]] = wider[edges[e, 1]] = True
+    return wider
