@@ -4,6 +4,7 @@ import resource
 import sys
 import time
 
+import numba
 import numpy as np
 from sklearn.datasets import make_moons
 
@@ -46,3 +47,37 @@ def spirals(n):
     arm = np.where(np.arange(n) % 2, 1, -1) * angle
     points = np.column_stack([arm * np.cos(angle), arm * np.sin(angle)]) / 5
     return points + rng.normal(0, 0.05, (n, 2))
+
+
+def noisy_steps(n):
+    """A chain at q = 1: steps of 100 points with standard normal heights, and noise of 0.5."""
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=n // 100).repeat(100) + rng.normal(0, 0.5, n)
+    chain = pc.Graph(n, np.column_stack([np.arange(n - 1), np.arange(1, n)]))
+    return pc.ClusteringProblem(signal[:, None], chain, norm=1)
+
+
+def whole_range(problem):
+    """100 geometric λ, from about where the first edges fuse to where the last do."""
+    lambdas = pc.fast.path(problem, certify=False, progress=False).lambdas
+    return np.geomspace(lambdas[1], lambdas[-1], 100)
+
+
+def on_one_thread(function, *arguments, **options):
+    """Call as if ``NUMBA_NUM_THREADS`` were 1."""
+    usual, numba.config.NUMBA_NUM_THREADS = numba.config.NUMBA_NUM_THREADS, 1
+    try:
+        return function(*arguments, **options)
+    finally:
+        numba.config.NUMBA_NUM_THREADS = usual
+
+
+def worst_error(objectives, lower_bounds):
+    """The greatest relative excess of objectives over certified bounds on the optima."""
+    known = lower_bounds > 0
+    return float(np.max(objectives[known] / lower_bounds[known] - 1))
+
+
+def row(*cells):
+    """Print a row of a Markdown table."""
+    print("|", " | ".join(cells), "|", flush=True)

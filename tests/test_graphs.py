@@ -93,3 +93,35 @@ def test_graphs_ignore_units(build, scale, shift):
 def test_a_huge_complete_graph_is_refused():
     with pytest.raises(ValueError, match="4,999,950,000 edges"):
         pc.complete_graph(np.zeros((100_000, 1)))
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-40, 0), (1e40, 0), (1, 1e9)])
+def test_approximate_neighbors_are_nearly_all_right_in_any_units(scale, shift):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 20)) + 30 * rng.integers(0, 2, (1500, 1))
+    X = scale * np.concatenate([X, X[:50]]) + shift
+    exact, close = pc.knn_graph(X), pc.knn_graph(X, approximate=True)
+    shared = set(map(tuple, exact.edges)) & set(map(tuple, close.edges))
+    assert len(shared) > 0.98 * exact.n_edges
+    assert (close.n_components, len(close.bridges), len(close.duplicates)) == (1, 1, 50)
+    assert (pc.knn_graph(X, approximate=True).edges == close.edges).all()
+
+
+def test_an_approximate_spanning_tree_is_nearly_the_shortest():
+    X = np.random.default_rng(0).normal(size=(1500, 20)) + 30 * (np.arange(1500) % 5)[:, None]
+    exact, close = (pc.mst_graph(X, weights=lambda d: d, approximate=a) for a in (False, True))
+    assert close.is_forest
+    assert close.n_components == 1
+    assert close.weights.sum() == pytest.approx(exact.weights.sum(), rel=2e-3)
+
+
+def test_only_large_tables_with_many_columns_are_searched_approximately(monkeypatch):
+    def refuse(*_):
+        raise LookupError
+
+    monkeypatch.setattr("proxcert.model._neighbors._by_hnsw", refuse)
+    rng = np.random.default_rng(0)
+    assert pc.knn_graph(rng.normal(size=(1000, 64))).n_nodes == 1000
+    assert pc.knn_graph(rng.normal(size=(50_000, 2))).n_nodes == 50_000
+    with pytest.raises(LookupError):
+        pc.knn_graph(rng.normal(size=(13_000, 64)))

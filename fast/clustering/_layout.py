@@ -40,7 +40,7 @@ class Layout:
         node_of_row[self._rows] = np.arange(n)
 
         ends, order = _shuffled(n, node_of_row.take(edges))
-        self._copies = copies = X.shape[1] if problem.norm == 1 else 1
+        self.copies = copies = X.shape[1] if problem.norm == 1 else 1
         bands = None
         if copies > 1:
             bands = Bands.of_copies(n, len(ends), copies)
@@ -86,7 +86,7 @@ class Layout:
         """
         unit, m = self._unit, len(self._edges)
         speed, (i, j) = unit.at_nodes(unit.capacity) / unit.masses, unit.edges[:m].T
-        if unit.l1 or self._copies > 1:
+        if unit.l1 or self.copies > 1:
             steps = self._unstack(unit.differences(unit.points))
             distance = np.linalg.norm(steps, self.problem.dual_norm, axis=1)
         else:
@@ -110,11 +110,16 @@ class Layout:
         flows = self._stack(flows.take(self._edges, axis=0) * self._signs)
         return Start(self.centroids_in(centroids), flows)
 
-    def clusters_out(self, labels: Indices, centers: Floats) -> tuple[Indices, Floats]:
-        """The network's clusters and their centroids, as the user's."""
+    def clusters_out(
+        self, labels: Indices, centers: Floats, alike: bool = False
+    ) -> tuple[Indices, Floats]:
+        """The network's clusters and their centroids, as the user's.
+
+        ``alike`` says that every copy has the same clusters.
+        """
         n, parts = len(self._rows), labels
-        if self._copies > 1:
-            fused = within(self.edges, labels).reshape(self._copies, -1).sum(axis=0) == self._copies
+        if self.copies > 1 and not alike:
+            fused = within(self.edges, labels).reshape(self.copies, -1).sum(axis=0) == self.copies
             parts = components(n, self.edges[: len(fused)], fused)
         out, firsts = renumbered(parts, self._node_of_row)
         nodes = self._node_of_row.take(firsts)
@@ -127,15 +132,15 @@ class Layout:
 
     def count(self, marked: Mask) -> int:
         """The number of marked edges, as a mean over the copies."""
-        return int(np.count_nonzero(marked)) // self._copies
+        return int(np.count_nonzero(marked)) // self.copies
 
     def in_every_column(self, marked: Mask) -> Mask:
         """The user's (m,) edges all of whose copies are marked. Absent edges never are."""
-        return self._edges_out(marked.reshape(self._copies, -1).sum(axis=0) == self._copies)
+        return self._edges_out(marked.reshape(self.copies, -1).sum(axis=0) == self.copies)
 
     def in_some_column(self, marked: Mask) -> Mask:
         """The user's (m,) edges with a marked copy."""
-        return self._edges_out(marked.reshape(self._copies, -1).sum(axis=0) > 0)
+        return self._edges_out(marked.reshape(self.copies, -1).sum(axis=0) > 0)
 
     def _edges_out(self, marked: Mask) -> Mask:
         out = np.zeros(self.problem.graph.n_edges, bool)
@@ -170,10 +175,10 @@ class Layout:
         return np.where(tails == self.problem.graph.edges[self._edges, 0], 1.0, -1.0)[:, None]
 
     def _stack(self, table: Floats) -> Floats:
-        return table.T.reshape(-1, 1).copy() if self._copies > 1 else table
+        return table.T.reshape(-1, 1).copy() if self.copies > 1 else table
 
     def _unstack(self, table: Floats) -> Floats:
-        return table.reshape(self._copies, -1).T if self._copies > 1 else table
+        return table.reshape(self.copies, -1).T if self.copies > 1 else table
 
 
 def as_start(solution: ClusteringSolution, problem: ClusteringProblem) -> ClusteringSolution:

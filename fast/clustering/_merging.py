@@ -17,7 +17,7 @@ from proxcert.fast.clustering._network import LEAST_CAPACITY
 from proxcert.fast.clustering._solution import at_zero
 from proxcert.fast.clustering._steps import Trail, rungs
 from proxcert.model._arrays import Floats, Indices
-from proxcert.model._partition import means
+from proxcert.model._partition import components, first_members, means, within
 from proxcert.model._solution import ConvergenceWarning
 
 _LOOSENING = 10  # of the tolerance; merging for good costs about as much at the default
@@ -50,7 +50,7 @@ class Merger:
         unit, own = self._unit, Guess(np.arange(len(centers)), centers)
         steps = np.linalg.norm(unit.differences(centers), unit.norm, axis=1)
         loss = self._spread + distances(unit.points, unit.masses, own).sum()
-        labels, centers = self._layout.clusters_out(self._nodes, centers)
+        labels, centers = self._layout.clusters_out(self._nodes, centers, alike=True)
         if self._labels is None or self._labels.max() >= len(centers):
             self._labels = labels  # otherwise they are the same, and stored once
         objective = float(loss + lam * (unit.capacity @ steps))
@@ -67,11 +67,23 @@ class Merger:
             if climb.best.gap <= (goal := max(tol, 1e-13) * objective):
                 break
             climb.step(goal, math.inf)
-        labels, centers = climb.best.guess
+        labels, centers = self._whole_rows(climb.best.guess)
         self._trail = self._trail.then(lam, Start(centers, climb.ascent.flows))
         if len(centers) < len(labels):
             self._merge(labels)
         return centers
+
+    def _whole_rows(self, guess: Guess) -> Guess:
+        """At q = 1, merge only what is fused in every column: one column's values often cross."""
+        if (copies := self._layout.copies) == 1:
+            return guess
+        columns, edges = guess.labels.reshape(copies, -1), self._unit.edges
+        edges = edges.compress(edges[:, 0] < columns.shape[1], axis=0)
+        fused = np.logical_and.reduce([within(edges, labels) for labels in columns])
+        rows = components(columns.shape[1], edges, fused)
+        firsts = first_members(rows)
+        labels = rows + len(firsts) * np.arange(copies)[:, None]
+        return Guess(labels.ravel(), guess.centers.take(columns[:, firsts].ravel(), axis=0))
 
     def _merge(self, labels: Indices) -> None:
         unit, trail = self._unit, self._trail

@@ -11,7 +11,7 @@ from proxcert.fast._grids import MAX_ITER, PathSummary
 from proxcert.fast.clustering import _pieces
 from proxcert.fast.clustering._iterate import Start
 from proxcert.fast.clustering._level import Level
-from proxcert.fast.clustering._solution import FastSolution, solution_of
+from proxcert.fast.clustering._solution import FastSolution, judged_solution, solution_of
 from proxcert.fast.clustering._solver import Options, Solver
 from proxcert.fast.clustering._steps import Trail, default_grid
 from proxcert.model._arrays import Floats, Indices, frozen
@@ -75,8 +75,10 @@ class ClusteringPath(PathSummary[Level]):
         """
         level, max_iter = self._levels[i], as_count(max_iter, "max_iter")
         if math.isnan(level.gap) or level.lam == 0:
-            options = Options(self.tol, max_iter)
-            solution = _pieces.solve(self.problem, level.lam, options, None, None, False)
+            flows = np.zeros((self.problem.graph.n_edges, level.centers.shape[1]))
+            start = judged_solution(self.problem, level.lam, self.centroids(i), flows, 0.0)
+            options, lead = Options(self.tol, max_iter), start if _leads(level) else None
+            solution = _pieces.solve(self.problem, level.lam, options, lead, None, False)
         else:
             solution = self._with_flows(level, self.centroids(i), max_iter)
         warn_if_unconverged(solution, self.tol, f" at lam={level.lam:g}")
@@ -94,7 +96,7 @@ class ClusteringPath(PathSummary[Level]):
         trail = Trail(0.0, layout.cold_start())
         if solver.forest:
             trail = Trail(lam, layout.start_from(solver.forest.solve(lam, tight)))
-        elif 2 * len(level.centers) < len(centroids):  # the clusters are a better lead than rungs
+        elif _leads(level):
             trail = Trail(lam, Start(inside, trail.point.flows))
         for iterate in solver.iterates(network, lam, trail):
             certificate = network.certify(inside, iterate.flows)
@@ -107,6 +109,11 @@ class ClusteringPath(PathSummary[Level]):
 
     def _columns(self) -> dict[str, NDArray[Any]]:
         return {"lam": self.lambdas, "n_clusters": self.n_clusters, **super()._columns()}
+
+
+def _leads(level: Level) -> bool:
+    """Whether enough has fused that a solve should start from these clusters, not from λ = 0."""
+    return 2 * len(level.centers) < len(level.labels)
 
 
 def path(

@@ -49,11 +49,13 @@ class Piece:
         return replace(whole, primal=primal, dual=dual)
 
 
-def pieces(problem: ClusteringProblem, options: Options) -> list[Piece]:
-    """Pieces of similar size, or none if the problem is best left whole."""
+def pieces(problem: ClusteringProblem, by_column: bool) -> list[Piece]:
+    """Pieces of similar size, or none if the problem is best left whole.
+
+    Screening and merging look for edges that are fused in every column, so cannot go ``by_column``.
+    """
     graph, p = problem.graph, problem.X.shape[1]
-    # Screening counts an edge only if it is fused in every column, so it needs them together.
-    separable = p if problem.norm == 1 and options.plain else 1
+    separable = p if problem.norm == 1 and by_column else 1
     most = min(math.isqrt(graph.n_edges * separable // _EDGES_FOR_A_PIECE), _MOST_PIECES)
     if most < 2 or separable == graph.n_components == 1:
         return []
@@ -84,7 +86,7 @@ def solve(
     progress: bool,
 ) -> FastSolution:
     """See `fast.solve`."""
-    if not (found := pieces(problem, options)):
+    if not (found := pieces(problem, options.plain)):
         return _solve.solve(problem, lam, options, start, progress)
     calls = [(each.of(problem), lam, options, start and each.start(start), False) for each in found]
     answers: list[FastSolution] = _in_parallel(_solve.solve, calls, n_jobs, progress)
@@ -107,7 +109,7 @@ def levels(
 ) -> dict[float, Level]:
     """See `walk`."""
     problem = solver.problem
-    if not (found := pieces(problem, solver.options)):
+    if not (found := pieces(problem, solver.options.plain and certify)):
         return walk(solver, grid, certify, progress)
     calls = [(each.of(problem), solver.options, grid, certify) for each in found]
     walks: list[dict[float, Level]] = _in_parallel(_walk, calls, n_jobs, progress)

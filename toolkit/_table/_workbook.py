@@ -1,4 +1,4 @@
-"""Read one sheet of an xlsx, xls, xlsb or ods workbook."""
+"""Read one sheet of an xlsx, xls or ods workbook."""
 
 import io
 import re

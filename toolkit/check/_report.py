@@ -18,8 +18,10 @@ class Counterexample:
 
     Attributes
     ----------
-    instance
+    instance : object
+        The input that it failed on; an `Instance` for a solver or a screening rule.
     reason : str
+        What was wrong.
     snippet : str
         Code that fails the same check again, once your functions have the names that it uses.
     """

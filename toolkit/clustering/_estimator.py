@@ -26,6 +26,7 @@ from proxcert.model._neighbors import nearest
 from proxcert.model._partition import means
 
 _CUT_PARAMETERS = ("n_clusters", "min_cluster_size", "outliers")
+_MOST_CERTIFIED_ROWS = 50_000
 _MOST_SPARSE_CELLS = 50_000_000
 
 
@@ -50,6 +51,9 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     norm : {1, 2, np.inf}
     tol : float
         The relative duality gap along the path. Levels that are cut get a thousandth of it.
+    certify : bool, optional
+        Whether every level of the path gets a gap, or only those that are cut; see `fast.path`.
+        By default, every level up to 50,000 rows, and always if values are missing.
     allow_missing : bool
         Treat NaN as a missing value, by `formulations.clustering_with_missing`, not as an error.
     n_jobs : int, optional
@@ -92,6 +96,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         n_neighbors: int = 5,
         norm: float = 2,
         tol: float = 1e-6,
+        certify: bool | None = None,
         allow_missing: bool = False,
         n_jobs: int | None = None,
         progress: bool = True,
@@ -102,6 +107,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.n_neighbors = n_neighbors
         self.norm = norm
         self.tol = tol
+        self.certify = certify
         self.allow_missing = allow_missing
         self.n_jobs = n_jobs
         self.progress = progress
@@ -125,9 +131,16 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             if graph is None
             else given_graph(points, graph)
         )
-        formulation: Any = clustering_with_missing if np.isnan(table).any() else ClusteringProblem
-        problem = formulation(table, self.graph_, self.norm)
-        path = fast.path(problem, tol=self.tol, n_jobs=self.n_jobs, progress=self.progress)
+        missing = bool(np.isnan(table).any())
+        formulation: Any = clustering_with_missing if missing else ClusteringProblem
+        certify = len(table) <= _MOST_CERTIFIED_ROWS if self.certify is None else self.certify
+        path = fast.path(
+            formulation(table, self.graph_, self.norm),
+            tol=self.tol,
+            certify=certify or missing,
+            n_jobs=self.n_jobs,
+            progress=self.progress,
+        )
         self._cutter = Cutter(path, points, votes, islands, self.progress)
         return self._cut()
 
@@ -178,14 +191,16 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         k, (n_outliers, *sizes) = self.n_clusters_, np.bincount(self.labels_ + 1)
         title = f"{k} cluster{'s' * (k > 1)} of {len(self.labels_):,} rows"
         title += f", {n_outliers:,} of them outliers" if n_outliers else ""
-        title += "; the cut is proved exact" if self.proved_ else "; the cut holds to its gap"
+        gaps = self.path_.relative_gaps[self.levels_]
+        verdict = "is uncertified" if np.isnan(gaps).any() else "holds to its gap"
+        title += f"; the cut {'is proved exact' if self.proved_ else verdict}"
         columns = {
             "cluster": np.arange(k),
             "size": np.array(sizes),
             "attached": np.bincount(self.labels_[self.attached_], minlength=k),
             "stability": self.stabilities_.round(3),
             "lam": self.path_.lambdas[self.levels_],
-            "relative_gap": self.path_.relative_gaps[self.levels_],
+            "relative_gap": gaps,
         }
         return Summary(title, columns)
 
