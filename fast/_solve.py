@@ -51,7 +51,7 @@ def solve(  # type: ignore[misc]  # the overloads abbreviate the keywords
         Stop at ``gap ≤ tol · objective``, where outliers do not count towards the objective.
     method : {"auto", "multilevel", "admm"}
         "multilevel" contracts on guesses that the full gap then confirms; "admm" makes no
-        guesses. "auto" is multilevel, but exact on a forest if q = 1 or there is one column.
+        guesses. "auto" is multilevel, but exact on a forest at q = 1, and at q = ∞ in the plane.
     screening : {"auto", "gap", "eater", "cigar", None}
         The rule whose edges are contracted; see `screen`. "auto" screens only where that is faster.
     start : Solution, optional

@@ -6,6 +6,7 @@ when two of the user's threads solve at once.
 
 import math
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -14,6 +15,8 @@ from typing import TypeVar
 from proxcert.model._arrays import n_threads
 
 _LEAST_ENTRIES = 50_000
+
+_state = threading.local()
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -29,10 +32,16 @@ def threaded(
     function: Callable[[_Item], _Result], items: Sequence[_Item], n_entries: float = math.inf
 ) -> list[_Result]:
     """``function`` of each item; on one thread if all that covers few entries of arrays."""
-    size = math.ceil(len(items) / (n_threads() if n_entries > _LEAST_ENTRIES else 1))
+    if n_entries < _LEAST_ENTRIES or getattr(_state, "is_sharing", False):
+        return [function(item) for item in items]
+    size = math.ceil(len(items) / n_threads())
 
     def share(start: int) -> list[_Result]:
-        return [function(item) for item in items[start : start + size]]
+        _state.is_sharing = True  # the cores are busy, so inner calls stay on their thread
+        try:
+            return [function(item) for item in items[start : start + size]]
+        finally:
+            _state.is_sharing = False
 
     others = [_pool(os.getpid()).submit(share, start) for start in range(size, len(items), size)]
     results = share(0)

@@ -22,12 +22,13 @@ def forest(shape, n, rng, dropped=0.0):
     return pc.Graph(n, edges, rng.uniform(0.1, 2, n - 1) * (rng.random(n - 1) >= dropped))
 
 
+@pytest.mark.parametrize("q", [1, np.inf])
 @pytest.mark.parametrize("shape", PARENTS)
 @given(st.integers(0, 2**31), st.integers(2, 300), st.floats(-3, 4), st.sampled_from([0, 0.2]))
-def test_the_answer_is_exact_without_iterating(shape, seed, n, log_lam, dropped):
+def test_the_answer_is_exact_without_iterating(shape, q, seed, n, log_lam, dropped):
     rng = np.random.default_rng(seed)
     X = np.column_stack([rng.normal(size=n), rng.integers(0, 4, n)])
-    problem = pc.ClusteringProblem(X, forest(shape, n, rng, dropped), 1, rng.uniform(0.2, 5, n))
+    problem = pc.ClusteringProblem(X, forest(shape, n, rng, dropped), q, rng.uniform(0.2, 5, n))
     solution = pc.fast.solve(problem, 10**log_lam, tol=1e-13)
     assert solution.n_iter == 0
     assert_certified(problem, solution, 1e-13)

@@ -5,13 +5,12 @@ Each cluster is a problem of its own. Most are done after a sweep or two, and dr
 
 import numpy as np
 
-from proxcert.fast.clustering._ascent import Ascent, Part, feasible
+from proxcert.fast.clustering._ascent import Ascent, Part
 from proxcert.fast.clustering._contraction import Bundles
-from proxcert.fast.clustering._forests import rooted, route, stars, tree_labels
+from proxcert.fast.clustering._forests import rooted, settle, stars, tree_labels
 from proxcert.fast.clustering._guess import Guess, distances, negligible
-from proxcert.fast.clustering._network import Wiring
-from proxcert.model._arrays import Indices, put_rows
-from proxcert.model._partition import centered, totals
+from proxcert.model._arrays import Indices, unroll
+from proxcert.model._partition import totals, within
 
 _STALLED = 0.7  # a cluster whose imbalance keeps this share through a round is not fused after all
 _STRONG = 0.25  # see `stars`; a star must carry what its group lacks
@@ -24,7 +23,12 @@ def balance(ascent: Ascent, labels: Indices, goal: float, deadline: float, seale
 
     ``sealed`` says that no edge joins two clusters.
     """
-    masses, sizes = ascent.wiring.masses, np.bincount(labels)
+    masses, edges, sizes = ascent.wiring.masses, ascent.wiring.edges, np.bincount(labels)
+    if len(edges) < len(labels):
+        inner = np.flatnonzero(within(edges, labels))
+        if len(inner) == len(labels) - len(sizes):  # trees have just one balanced flow
+            _route(ascent, rooted(len(labels), edges, inner), labels)
+            return
     before, n_rounds = np.full(len(sizes), np.inf), 0
     while ascent.meter.allows(deadline):
         left = totals(distances(ascent.positions, masses, Guess.of(ascent, labels)), labels)
@@ -41,10 +45,6 @@ def balance(ascent: Ascent, labels: Indices, goal: float, deadline: float, seale
             part = Part(ascent, labels)
             balance(part.ascent, labels.take(part.nodes), rest, deadline, sealed=True)
             part.write_back(part.ascent)
-            return
-        if ascent.n_edges == len(labels) - len(sizes):  # trees have just one balanced flow
-            edges = ascent.wiring.edges
-            _route(ascent, rooted(len(labels), edges, np.arange(len(edges))), labels)
             return
         if n_rounds and 2 * left[~done & ((sizes > _SMALL) | (n_rounds > 4))].sum() > rest:
             _correct_on_stars(ascent, labels, max(goal / 3, left.sum() / 1000), deadline)
@@ -75,13 +75,8 @@ def _correct_on_stars(ascent: Ascent, labels: Indices, goal: float, deadline: fl
 
 def _route(ascent: Ascent, forest: Indices, labels: Indices) -> None:
     """Balance each tree of the forest exactly, as far as its capacities allow."""
-    wiring, chosen = ascent.wiring, np.ascontiguousarray(forest[:, 1])
-    edges, capacity = wiring.edges.take(chosen, axis=0), wiring.capacity.take(chosen)
-    trees = Wiring(wiring.masses, edges, capacity, wiring.norm, bands=None)
-    surplus = centered(ascent.positions, wiring.masses, labels) * wiring.masses[:, None]
-    before = ascent.flows.take(chosen, axis=0)
-    route(forest, wiring.edges, surplus, ascent.flows)
-    after, ascent.room[chosen] = feasible(trees, ascent.flows.take(chosen, axis=0))
-    put_rows(ascent.flows, chosen, after)
-    ascent.positions -= trees.displacements(after - before)
+    wiring, state = ascent.wiring, (ascent.flows, ascent.positions, ascent.room)
+    links = (wiring.edges, wiring.capacity, wiring.masses)
+    targets = Guess.of(ascent, labels).centroids
+    settle(forest, links, wiring.l1, targets, state, unroll(ascent.n_columns))
     ascent.restart()

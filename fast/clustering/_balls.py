@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from proxcert.model._arrays import Floats, Indices, kernel, vector_kernel
+from proxcert.model._arrays import Floats, Indices, inline_kernel, kernel, vector_kernel
 
 Links = tuple[Indices, Floats, Floats]  # edges, their capacities, and the nodes' inverse masses
 # Flows, positions and room; flows and positions a sweep ago; positions after the momentum step.
@@ -25,28 +25,27 @@ def _clip_l2(flow: Floats, capacity: float) -> None:
             flow[k] /= math.sqrt(square)
 
 
-@kernel
-def _clip_l1(flow: Floats, capacity: float) -> None:
-    """Project on the ℓ1 ball by Michelot's iteration.
+@inline_kernel
+def _clip_l1(flow: Floats, capacity: float, p: int) -> None:
+    """Project the p entries of a flow on the ℓ1 ball, by Michelot's iteration.
 
     Entries are measured down from the largest, so that a tiny ball keeps its digits.
     """
     top = total = 0.0
-    for value in flow:
-        top, total = max(top, abs(value)), total + abs(value)
-    if total <= capacity:
-        return
-    depth, kept = capacity, -1
-    while True:
-        count, below = 0, 0.0
-        for value in flow:
-            if top - abs(value) <= depth:
-                count, below = count + 1, below + (top - abs(value))
-        if count == kept:
-            break
-        depth, kept = min(depth, (capacity + below) / count), count
-    for k in range(len(flow)):
-        flow[k] = math.copysign(max(depth - (top - abs(flow[k])), 0.0), flow[k])
+    for k in range(p):
+        top, total = max(top, abs(flow[k])), total + abs(flow[k])
+    if total > capacity:
+        depth, kept = capacity, -1
+        for _ in range(p - 1):  # each turn but the last drops an entry
+            count, below = 0, 0.0
+            for k in range(p):
+                drop = top - abs(flow[k])
+                count, below = count + (drop <= depth), below + (drop if drop <= depth else 0.0)
+            if count == kept:
+                break
+            depth, kept = min(depth, (capacity + below) / count), count
+        for k in range(p):
+            flow[k] = math.copysign(max(depth - (top - abs(flow[k])), 0.0), flow[k])
 
 
 @vector_kernel
@@ -96,7 +95,7 @@ def half_sweep(
         if scratch is None:
             size = math.sqrt(size)
         else:
-            _clip_l1(scratch, capacity[e])
+            _clip_l1(scratch, capacity[e], p)
         spare = room[e] = capacity[e] / size
         for k in range(p):
             old, a_i, a_j = flows[e, k], positions[i, k], positions[j, k]
@@ -185,7 +184,7 @@ def admm_step(
                 new[k] = give * trial[k]
                 square += new[k] ** 2
             if l1:
-                _clip_l1(new, capacity[e])
+                _clip_l1(new, capacity[e], p)
             elif square >= capacity[e] ** 2:
                 _clip_l2(new, capacity[e])
             for k in range(p):

@@ -3,9 +3,11 @@
 A forest is an array of rows (child, edge to its parent), with parents before their children.
 """
 
+import math
+
 import numpy as np
 
-from proxcert.model._arrays import Floats, Indices, Mask, kernel
+from proxcert.model._arrays import Floats, Indices, Mask, kernel, vector_kernel
 from proxcert.model._partition import components
 
 
@@ -107,6 +109,40 @@ def route(forest: Indices, edges: Indices, surplus: Floats, flows: Floats) -> No
         child, e = forest[row, 0], forest[row, 1]
         for k in range(flows.shape[1]):
             flows[e, k] += sums[row, k] if edges[e, 0] == child else -sums[row, k]
+
+
+@vector_kernel
+def settle(
+    forest: Indices,
+    links: tuple[Indices, Floats, Floats],
+    l1: bool,
+    targets: Floats,
+    state: tuple[Floats, Floats, Floats],
+    unroll: tuple[int, ...],
+) -> None:
+    """`route` each node to its target, as far as capacities allow; update positions and room."""
+    (edges, capacity, masses), (flows, positions, room) = links, state
+    p = len(unroll) if len(unroll) else flows.shape[1]
+    surplus = np.empty_like(positions)
+    for node in range(len(positions)):
+        for k in range(p):
+            surplus[node, k] = masses[node] * (positions[node, k] - targets[node, k])
+    for row in range(len(forest) - 1, -1, -1):
+        child, e = np.uint64(forest[row, 0]), np.uint64(forest[row, 1])
+        i, j = np.uint64(edges[e, 0]), np.uint64(edges[e, 1])
+        parent, sign = (j, 1.0) if i == child else (i, -1.0)
+        total, scale = 0.0, 1 / capacity[e]
+        for k in range(p):
+            share = scale * (flows[e, k] + sign * surplus[child, k])
+            total += abs(share) if l1 else share * share
+        spare = room[e] = 1 / (total if l1 else math.sqrt(total))
+        at_i, at_j = 1 / masses[i], 1 / masses[j]
+        for k in range(p):
+            old, carried = flows[e, k], surplus[child, k]
+            new = flows[e, k] = min(spare, 1.0) * (old + sign * carried)
+            surplus[parent, k] += carried  # in full, so that an overload shows only where it is
+            positions[i, k] -= at_i * (new - old)
+            positions[j, k] += at_j * (new - old)
 
 
 @kernel

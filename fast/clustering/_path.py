@@ -130,7 +130,8 @@ def path(
     solver = Solver(problem, options)
     grid = default_grid(solver.layout) if lambdas is None else lambdas
     problem.capacity(grid.max())  # refuses a λ that overflows
-    found = _pieces.levels(solver, grid, certify, n_jobs, progress)
+    rising = _pieces.levels(solver, np.unique(grid), certify, n_jobs, progress)
+    found = {level.lam: level for level in rising}
     levels = [found[lam] for lam in grid.tolist()]
     if lambdas is None:
         n_parts = problem.graph.n_components

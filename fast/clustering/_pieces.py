@@ -4,14 +4,16 @@ Pieces depend on the problem alone, so every ``n_jobs`` and every backend gives 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from proxcert.fast._progress import progress_bar
+from proxcert.fast._threads import threaded
 from proxcert.fast.clustering import _solve
+from proxcert.fast.clustering._bands import edge_cost
 from proxcert.fast.clustering._level import Level
 from proxcert.fast.clustering._solution import FastSolution, judged_solution
 from proxcert.fast.clustering._solver import Options, Solver
@@ -106,34 +108,61 @@ def solve(
 
 def levels(
     solver: Solver, grid: Floats, certify: bool, n_jobs: int | None, progress: bool
-) -> dict[float, Level]:
+) -> Iterator[Level]:
     """See `walk`."""
-    problem = solver.problem
-    if not (found := pieces(problem, solver.options.plain and certify)):
-        return walk(solver, grid, certify, progress)
-    calls = [(each.of(problem), solver.options, grid, certify) for each in found]
-    walks: list[dict[float, Level]] = _in_parallel(_walk, calls, n_jobs, progress)
-    joined, last = {}, None
-    for lam in list(walks[0]):
-        answers = [each.pop(lam) for each in walks]
-        if last is None or any(
-            a.centers is not b.centers for a, b in zip(answers, last, strict=True)
-        ):
-            centroids = problem.X.copy()
-            for piece, answer in zip(found, answers, strict=True):
-                centroids[piece.rows, piece.columns] = answer.centers.take(answer.labels, axis=0)
-            labels = problem.clusters(centroids).astype(np.int32)
-            centers, last = centroids.take(first_members(labels), axis=0), answers
-        objective, gap = sum(a.objective for a in answers), sum(a.gap for a in answers)
-        figures = _figures(found, answers)
-        joined[lam] = Level(lam, objective, gap, labels=labels, centers=centers, **figures)
-    return joined
+    problem, options = solver.problem, solver.options
+    found = pieces(problem, options.plain and certify)
+    with progress_bar(progress, "path", "λ", len(grid)) as bar:
+        if found:
+            calls = [(each.of(problem), options, grid, certify) for each in found]
+            steps = _joined(problem, found, _side_by_side(calls, n_jobs, progress))
+        else:
+            steps = walk(solver, grid, certify, lambda: bar.update(0))
+        for level in steps:
+            bar.set_postfix_str(f"{len(level.centers)} clusters", refresh=False)
+            bar.update()
+            yield level
+
+
+def _side_by_side(
+    calls: list[tuple[ClusteringProblem, Options, Floats, bool]], n_jobs: int | None, progress: bool
+) -> Iterable[Sequence[Level]]:
+    """The pieces' levels at each λ."""
+    from joblib import effective_n_jobs
+
+    if effective_n_jobs(n_jobs) > 1:
+        return zip(*_in_parallel(_whole_walk, calls, n_jobs, progress), strict=True)
+    walks, (problem, _, grid, _) = [_walk(*arguments) for arguments in calls], calls[0]
+    n_entries = len(calls) * problem.graph.n_edges * edge_cost(problem.X.shape[1])
+    return (threaded(next, walks, n_entries) for _ in grid)
 
 
 def _walk(
     problem: ClusteringProblem, options: Options, grid: Floats, certify: bool
-) -> dict[float, Level]:
-    return walk(Solver(problem, options), grid, certify, progress=False)
+) -> Iterator[Level]:
+    return walk(Solver(problem, options), grid, certify, lambda: None)
+
+
+def _whole_walk(*arguments: Any) -> list[Level]:
+    return list(_walk(*arguments))
+
+
+def _joined(
+    problem: ClusteringProblem, found: list[Piece], steps: Iterable[Sequence[Level]]
+) -> Iterator[Level]:
+    """The gaps of independent pieces add up."""
+    last: list[Floats | None] = [None] * len(found)
+    for answers in steps:
+        if any(answer.centers is not before for answer, before in zip(answers, last, strict=True)):
+            centroids = problem.X.copy()
+            for piece, answer in zip(found, answers, strict=True):
+                centroids[piece.rows, piece.columns] = answer.centers.take(answer.labels, axis=0)
+            labels = problem.clusters(centroids).astype(np.int32)
+            centers = centroids.take(first_members(labels), axis=0)
+            last = [answer.centers for answer in answers]
+        objective, gap = sum(a.objective for a in answers), sum(a.gap for a in answers)
+        figures = _figures(found, answers)
+        yield Level(answers[0].lam, objective, gap, labels=labels, centers=centers, **figures)
 
 
 def _figures(found: list[Piece], answers: Sequence[FastSolution | Level]) -> dict[str, Any]:

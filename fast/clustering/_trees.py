@@ -1,4 +1,4 @@
-"""Exact solves on forests, one column at a time: for q = 1, or any q with a single column.
+"""Exact solves on forests, one column at a time: for q = 1, and what reduces to it.
 
 Working up from the leaves, ``g_v(a)`` is the derivative of the least cost of v's subtree when v
 sits at a. It is piecewise linear and rising:
@@ -10,15 +10,18 @@ The clip starts at ``g_v(low_v) = −c`` and ``g_v(high_v) = c``. On the way bac
 of slope. A node adds two kinks, and drops those that its clip hides, so each is handled once.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from proxcert.fast._threads import threaded
 from proxcert.fast.clustering._solution import FastSolution, judged_solution
-from proxcert.model._arrays import Floats, Indices, kernel
+from proxcert.model._arrays import Floats, Indices, inline_kernel, kernel
 from proxcert.model.clustering._problem import ClusteringProblem
 
 _TIE = 1e-13  # of the usual distance from the centre; rounding must not part what is just fused
 _SAMPLE = 1001
+_COST = 10  # of a node, in array entries
 
 # For each edge, leaves first: the child, its parent, and the edge's number.
 Order = tuple[Indices, Indices, Indices]
@@ -41,28 +44,47 @@ class Forest:
     @staticmethod
     def suits(problem: ClusteringProblem) -> bool:
         """Whether the problem falls apart into columns on a forest."""
-        return (problem.norm == 1 or problem.X.shape[1] == 1) and problem.graph.is_forest
+        separable = problem.norm == 1 or problem.X.shape[1] == 1 or _is_turned(problem)
+        return separable and problem.graph.is_forest
 
     def solve(self, lam: float, tol: float) -> FastSolution:
         """The optimum, up to rounding. That can pass ``tol`` if the data span many magnitudes."""
         problem, capacity = self._problem, self._problem.capacity(lam)
-        (n, p), graph = problem.X.shape, problem.graph
-        centroids, flows = problem.X.copy(), np.zeros((graph.n_edges, p))
+        if _is_turned(problem):
+            centroids, flows = map(_turned, self._by_column(_turned(problem.X / 2), capacity / 2))
+            centroids[self._lone] = problem.X[self._lone]  # turning twice rounds
+            return judged_solution(problem, lam, centroids, flows, tol)
+        return judged_solution(problem, lam, *self._by_column(problem.X, capacity), tol)
+
+    @cached_property
+    def _lone(self) -> Indices:
+        return np.flatnonzero(self._problem.graph.degrees == 0)
+
+    def _by_column(self, points: Floats, capacity: Floats) -> tuple[Floats, Floats]:
+        (n, p), problem = points.shape, self._problem
+        centroids, flows = points.copy(), np.zeros((len(capacity), p))
 
         def solve_column(k: int) -> None:
-            sample = problem.X[:: 1 + n // _SAMPLE, k]
+            sample = points[:: 1 + n // _SAMPLE, k]
             center = _quantile(sample, 0.5)
             scale = (center, _TIE * _quantile(np.abs(sample - center), 0.75))
-            column = (problem.X[:, k] - center, problem.sample_weight, capacity)
+            column = (points[:, k] - center, problem.sample_weight, capacity)
             bounds, kinks = np.empty((n, 2)), np.empty((2 * n + 2, 2))
-            if self._chains:
-                _up_chains(self._order, column, kinks, bounds)
-            else:
-                _up_trees(self._order, column, kinks, bounds)
-            _down(self._order, column, graph.edges, bounds, scale, (centroids, flows), k)
+            (_up_chains if self._chains else _up_trees)(self._order, column, kinks, bounds)
+            _down(self._order, column, problem.graph.edges, bounds, scale, (centroids, flows), k)
 
-        threaded(solve_column, range(p), n * p)
-        return judged_solution(problem, lam, centroids, flows, tol)
+        threaded(solve_column, range(p), _COST * n * p)
+        return centroids, flows
+
+
+def _is_turned(problem: ClusteringProblem) -> bool:
+    """In the plane, q = ∞ is q = 1 turned by 45°: ``max(|u + v|, |u − v|) = |u| + |v|``."""
+    return problem.norm == np.inf and problem.X.shape[1] == 2
+
+
+def _turned(table: Floats) -> Floats:
+    u, v = table.T
+    return np.column_stack([u + v, u - v])
 
 
 def _quantile(values: Floats, share: float) -> float:
@@ -142,17 +164,17 @@ def _up_chains(order: Order, column: Column, kinks: Floats, bounds: Floats) -> N
         t += not at_root
 
 
-@kernel
-def _meld(kinks: Floats, heap: Indices, sign: float, a: int, b: int) -> int:
-    """Merge two skew heaps, with the least ``sign · place`` on top. Kink 0 is the empty heap."""
-    tail = 0
+@inline_kernel
+def _meld(kinks: Floats, heaps: Indices, side: int, a: np.uint32, b: np.uint32) -> np.uint32:
+    """Merge two skew heaps, with the outermost kink of that side on top. Kink 0 is no heap."""
+    tail, sign = np.uint32(0), 1.0 - 2 * side
     while a and b:
         if sign * kinks[b, 0] < sign * kinks[a, 0]:
             a, b = b, a
-        heap[tail, 0], tail, rest = a, a, heap[a, 1]
-        heap[a, 1], a = heap[a, 0], rest
-    heap[tail, 0] = a or b
-    return int(heap[0, 0])
+        heaps[tail, side, 0], tail, rest = a, a, heaps[a, side, 1]
+        heaps[a, side, 1], a = heaps[a, side, 0], rest
+    heaps[tail, side, 0] = max(a, b)
+    return np.uint32(heaps[0, side, 0])
 
 
 @kernel
@@ -163,33 +185,30 @@ def _up_trees(order: Order, column: Column, kinks: Floats, bounds: Floats) -> No
     """
     (child, parent, edge), (x, masses, capacity) = order, column
     n, most = len(x), _most_flow(column)
-    heaps, tops = np.zeros((2, len(kinks), 2), np.int64), np.zeros((n, 2), np.int64)
-    below, n_kinks = np.zeros(n), 1
-    waiting = np.zeros(n, np.bool_)
+    heaps, tops = np.zeros((len(kinks), 2, 2), np.uint32), np.zeros((n, 2), np.uint32)
+    below, waiting = np.zeros(n), np.zeros(n, np.bool_)
     for t in range(len(child) + n):  # the edges' children, then the roots
-        v = np.int64(child[t]) if t < len(child) else t - len(child)
+        v = child[t] if t < len(child) else np.uint32(t - len(child))
         if t >= len(child) and not waiting[v]:
             continue
         c = min(capacity[edge[t]], most) if t < len(child) else 0.0
-        waiting[v] = False
+        waiting[v], new = False, 2 * min(t, len(child)) + 1
         for side in range(2):
-            heap, sign, top = heaps[side], 1.0 - 2 * side, tops[v, side]
+            sign, top = 1.0 - 2 * side, tops[v, side]
             slope, offset = masses[v], sign * (c - below[v]) - masses[v] * x[v]
-            while top and sign * (slope * kinks[top, 0] + offset) < 0:
+            while top and (not kinks[top, 1] or sign * (slope * kinks[top, 0] + offset) < 0):
                 change, kinks[top, 1] = sign * kinks[top, 1], 0.0
                 slope, offset = slope + change, offset - change * kinks[top, 0]
-                top = _meld(kinks, heap, sign, heap[top, 0], heap[top, 1])
+                top = _meld(kinks, heaps, side, heaps[top, side, 0], heaps[top, side, 1])
             tops[v, side], bounds[v, side] = top, -offset / slope
-            kinks[n_kinks + side, 0], kinks[n_kinks + side, 1] = bounds[v, side], sign * slope
+            kinks[new + side, 0], kinks[new + side, 1] = bounds[v, side], sign * slope
         if t < len(child):
             up = parent[t]
             waiting[up], below[up] = True, below[up] + c
             for side in range(2):
-                heap, sign, top = heaps[side], 1.0 - 2 * side, tops[v, side]
-                for other in (n_kinks + 1 - side, n_kinks + side, tops[up, side]):
-                    top = _meld(kinks, heap, sign, top, other)
-                tops[up, side] = top
-            n_kinks += 2
+                near, far = np.uint32(new + side), np.uint32(new + 1 - side)
+                heaps[near, side, 0] = _meld(kinks, heaps, side, tops[v, side], far)
+                tops[up, side] = _meld(kinks, heaps, side, tops[up, side], near)
 
 
 @kernel

@@ -31,6 +31,11 @@ def vector_kernel(function: _Function) -> _Function:
     return cast(_Function, compiler(function))
 
 
+def inline_kernel(function: _Function) -> _Function:
+    """A step of other kernels' inner loops, where a call's reference counting would be dear."""
+    return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
 def unroll(n_columns: int) -> tuple[int, ...]:
     """Selects a kernel that is compiled for this many columns, where that pays.
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from proxcert.model._arrays import Floats, Indices, Mask, kernel
+from proxcert.model._arrays import Floats, Indices, Mask, kernel, unroll
 
 
 @kernel
@@ -46,20 +46,27 @@ def spanning_forest(n_nodes: int, edges: Indices, order: Indices) -> Indices:
     return forest[:count]
 
 
-@kernel
 def means(values: Floats, masses: Floats, labels: Indices) -> Floats:
     """Each part's mean row, by mass. A part of equal rows gives that row exactly."""
-    n_parts = 0
-    for label in labels:
-        n_parts = max(n_parts, label + 1)
-    mean = np.zeros((n_parts, values.shape[1]))
-    total = np.zeros(n_parts)
+    return _means(values, masses, labels, unroll(values.shape[1]))
+
+
+@kernel
+def _means(values: Floats, masses: Floats, labels: Indices, unroll: tuple[int, ...]) -> Floats:
+    p = len(unroll) if len(unroll) else values.shape[1]
+    first = first_members(labels)
+    mean, total = np.zeros((len(first), p)), np.zeros(len(first))
     for i in range(len(labels)):
         part = np.uint64(labels[i])
-        total[part] += masses[i]
-        share = masses[i] / total[part]
-        for k in range(values.shape[1]):
-            mean[part, k] += share * (values[i, k] - mean[part, k])
+        origin, mass = np.uint64(first[part]), masses[i]
+        total[part] += mass
+        for k in range(p):
+            mean[part, k] += mass * (values[i, k] - values[origin, k])
+    for label in range(len(first)):
+        if total[label]:
+            origin, scale = np.uint64(first[label]), 1 / total[label]
+            for k in range(p):
+                mean[label, k] = values[origin, k] + scale * mean[label, k]
     return mean
 
 
@@ -91,10 +98,15 @@ def distinct_rows(points: Floats) -> tuple[Floats, Indices, Indices]:
     return distinct, first, which.ravel()
 
 
+@kernel
 def first_members(labels: Indices) -> Indices:
     """The first node of each part."""
-    first = np.full(labels.max() + 1, len(labels))
-    np.minimum.at(first, labels, np.arange(len(labels)))
+    n_parts = 0
+    for label in labels:
+        n_parts = max(n_parts, label + 1)
+    first = np.full(n_parts, len(labels))
+    for i in range(len(labels) - 1, -1, -1):
+        first[np.uint64(labels[i])] = i
     return first
 
 

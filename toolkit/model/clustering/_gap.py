@@ -49,7 +49,7 @@ def duality_gap(
     """`certify`, from points, masses, edges and capacities that are known to be valid."""
     n, p = centroids.shape
     answer = (centroids, flows)
-    return Certificate(*_sums(network, norm, robust_scale, answer, np.zeros((n, p + 1)), unroll(p)))
+    return Certificate(*_sums(network, norm, robust_scale, answer, np.zeros((n, p + 2)), unroll(p)))
 
 
 @kernel
@@ -63,20 +63,27 @@ def _sums(
 ) -> tuple[float, float, float, float]:
     """The data enter only as differences, so a shift of X costs no accuracy.
 
-    ``outflow`` gathers ``CᵀF`` and, in one more column, the size of all flows at each node.
+    ``outflow`` gathers ``CᵀF``. Two more columns hold the size of all flows at each node, and how
+    finely float64 can place its centroid.
     """
     (points, masses, edges, capacity), (centroids, flows) = network, answer
     p = len(unroll) if len(unroll) else points.shape[1]
-    rounding = (8 + p) * EPS
+    rounding, root_p = (8 + p) * EPS, math.sqrt(p)
     objective = gap = reducible_gap = robust_objective = 0.0
+
+    traffic, spacing = outflow[:, p], outflow[:, p + 1]
+    for node in range(len(points)):
+        top = 0.0
+        for k in range(p):
+            top = max(top, abs(centroids[node, k]))
+        spacing[node] = 4 * EPS * top
 
     for e in range(len(edges)):
         i, j = np.uint64(edges[e, 0]), np.uint64(edges[e, 1])
-        length = size = inner = top_i = top_j = 0.0
+        length = size = inner = 0.0
         for k in range(p):
             z, f = centroids[i, k] - centroids[j, k], flows[e, k]
             inner += f * z
-            top_i, top_j = max(top_i, abs(centroids[i, k])), max(top_j, abs(centroids[j, k]))
             if norm == 2:
                 length, size = length + z * z, size + f * f
             elif norm == 1:
@@ -85,33 +92,35 @@ def _sums(
                 length, size = max(length, abs(z)), size + abs(f)
         if norm == 2:
             length, size = math.sqrt(length), math.sqrt(size)
-        shrink = capacity[e] / size if size > capacity[e] else 1.0
+        shrink = min(1.0, capacity[e] / size) if size else 1.0
         for k in range(p):
             outflow[i, k] += shrink * flows[e, k]
         for k in range(p):
             outflow[j, k] -= shrink * flows[e, k]
-        outflow[i, p] += shrink * size
-        outflow[j, p] += shrink * size
+        traffic[i] += shrink * size
+        traffic[j] += shrink * size
 
-        penalty = capacity[e] * length  # on a fused edge, this and all below are 0
-        term = penalty - shrink * inner
-        blur = 4 * EPS * (top_i + top_j)  # how finely float64 can place the two centroids
-        if norm == 2 and blur < length:
-            blur *= blur / length  # where the norm is smooth, blur counts to second order
-        objective += penalty
-        robust_objective += capacity[e] * min(length, robust_scale)
-        gap += max(term, 0.0) + rounding * penalty
-        reducible_gap += max(term - rounding * penalty - capacity[e] * blur, 0.0)
+        if length > 0:
+            penalty = capacity[e] * length
+            term = penalty - shrink * inner
+            blur = spacing[i] + spacing[j]
+            if norm == 2 and blur < length:
+                blur *= blur / length  # where the norm is smooth, blur counts to second order
+            objective += penalty
+            robust_objective += capacity[e] * min(length, robust_scale)
+            gap += max(term, 0.0) + rounding * penalty
+            reducible_gap += max(term - rounding * penalty - capacity[e] * blur, 0.0)
 
     for node in range(len(points)):
-        mass, moved, missed, top = masses[node], 0.0, 0.0, 0.0
+        mass, moved, missed = masses[node], 0.0, 0.0
+        mobility = 1 / mass
         for k in range(p):
             move = centroids[node, k] - points[node, k]
-            moved, top = moved + move * move, max(top, abs(centroids[node, k]))
-            missed += (move + outflow[node, k] / mass) ** 2
+            moved += move * move
+            missed += (move + outflow[node, k] * mobility) ** 2
         missed = math.sqrt(missed)
-        error = rounding * (math.sqrt(moved) + math.sqrt(p) * outflow[node, p] / mass)
-        blur = error + math.sqrt(p) * 4 * EPS * top
+        error = rounding * (math.sqrt(moved) + root_p * traffic[node] * mobility)
+        blur = error + root_p * spacing[node]
         objective += mass * moved / 2
         robust_objective += mass * min(moved, robust_scale**2) / 2
         gap += mass * (missed + error) ** 2 / 2
