@@ -209,21 +209,23 @@ def loads(flows: Floats, capacity: Floats, l1: bool) -> Floats:
     return load
 
 
-@kernel
+@vector_kernel
 def least_mixing(before: Floats, after: Floats, capacity: Floats, l1: bool) -> Floats:
     """For each row, a small t in [0, 1] with ``‖after − (1 − t)·before‖ ≤ t·c``.
 
     t = 1 always works, and no t below ``‖after − before‖ / 2c`` does.
     """
-    mixing = loads(after - before, capacity, l1)
+    mixing = np.empty(len(before))
     for e in range(len(mixing)):
-        while 0 < mixing[e] < 1:
+        t, scale = 0.0, 1 / capacity[e]
+        while t < 1:
             total = 0.0
             for k in range(after.shape[1]):
-                share = (after[e, k] - (1 - mixing[e]) * before[e, k]) / capacity[e]
+                share = scale * (after[e, k] - (1 - t) * before[e, k])
                 total += abs(share) if l1 else share * share
-            if (total if l1 else math.sqrt(total)) <= mixing[e] + 1e-15:
+            load = total if l1 else math.sqrt(total)
+            if not load > t + 1e-15:
                 break
-            mixing[e] *= 2
-        mixing[e] = min(mixing[e], 1.0)
+            t = 2 * t if t else load
+        mixing[e] = min(t, 1.0)
     return mixing
