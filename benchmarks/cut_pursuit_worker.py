@@ -22,6 +22,7 @@ if __name__ == "__main__":
             d1p=int(job["norm"]),
             cp_dif_tol=float(job["tol"]),
             cp_it_max=int(job["rounds"]),
+            balance_parallel_split=False,  # with it, objectives were up to 46% too high
             verbose=0,
         )
         seconds.append(time.perf_counter() - start)

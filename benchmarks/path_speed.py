@@ -23,6 +23,8 @@ def compare(name, problem, lambdas, repeats, targets):
         "merging": partial(ours, certify=False),
         "merging, one": partial(on_one_thread, ours, certify=False),
     }
+    if "certified" not in targets:  # it then only supplies the bounds
+        del sides["certified, one"]
     if peers.installed("ccmmpy"):
         sides["CCMM"] = partial(peers.ccmm, problem, lambdas)
     results, seconds = {}, dict.fromkeys(sides, np.inf)
@@ -36,7 +38,8 @@ def compare(name, problem, lambdas, repeats, targets):
     error = worst_error(results["merging"].objectives, lower)
     cells = [name]
     for side, accuracy in (("certified", gap), ("merging", error)):
-        cells += [f"{seconds[side]:.3g} ({seconds[side + ', one']:.3g})", f"{accuracy:.1e}"]
+        single = f" ({seconds[side + ', one']:.3g})" if side + ", one" in sides else ""
+        cells += [f"{seconds[side]:.3g}{single}", f"{accuracy:.1e}"]
     figures = [partial(report, f"{name}: worst gap", gap, "", at_most=1e-6)]
     if "CCMM" in sides:
         theirs = worst_error(results["CCMM"], lower)

@@ -58,12 +58,11 @@ def draw(ax, title, points):
     ax.set(xscale="log", yscale="log", title=title, xlabel="seconds for all λ (ring: defaults)")
     ax.set_ylabel("worst relative error of the objective")
     ax.grid(alpha=0.3)
-    ax.legend(fontsize="small")
+    ax.legend(fontsize="small", ncols=3, loc="upper center", bbox_to_anchor=(0.5, -0.15))
 
 
 def main(picture):
     """Measure, draw, and return whether the target is met."""
-    cut_pursuit = (peers.cut_pursuit, [{}, {"tol": 1e-6, "rounds": 30}])
     ccmm_settings = [{}, {"tau": 1e-2, "eps_conv": 1e-4}, {"tau": 1e-4, "eps_conv": 1e-7}]
     solvers = {
         "proxcert": (ours, [{}, {"tol": 1e-3}, {"tol": 1e-5}, {"tol": 1e-8}]),
@@ -73,7 +72,7 @@ def main(picture):
         ),
         "CCMM": (peers.ccmm, ccmm_settings),
         "Clarabel": (peers.clarabel, [{}, {"tol": 1e-3}]),
-        "pycut-pursuit": cut_pursuit,
+        "pycut-pursuit": (peers.cut_pursuit, [{}, {"tol": 1e-5, "rounds": 20}]),
     }
     grid, sampled = np.geomspace(1e-3, 10_000, 100), np.arange(10, 100, 20)
     moons = curves(half_moons(10_000), grid, sampled, solvers)
@@ -81,11 +80,10 @@ def main(picture):
         "proxcert": (ours, [{}]),
         "prox_tv": (peers.prox_tv, [{}]),
         "Clarabel": (peers.clarabel, [{}, {"tol": 1e-3}, {"tol": 1e-9}]),
-        "pycut-pursuit": cut_pursuit,
-    }
+    }  # pycut-pursuit 0.1.4 crashes on a single column
     chain = curves(noisy_steps(50_000), np.geomspace(0.1, 100, 20), np.arange(2, 20, 4), solvers)
 
-    figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.2), layout="constrained")
+    figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.8), layout="constrained")
     draw(left, "10,000 half-moon points, q = 2, 100 λ", moons)
     draw(right, "A chain of 50,000 points, q = 1, 20 λ", chain)
     figure.savefig(picture, dpi=100)

@@ -210,22 +210,26 @@ def loads(flows: Floats, capacity: Floats, l1: bool) -> Floats:
 
 
 @vector_kernel
-def least_mixing(before: Floats, after: Floats, capacity: Floats, l1: bool) -> Floats:
-    """For each row, a small t in [0, 1] with ``‖after − (1 − t)·before‖ ≤ t·c``.
+def least_mixing(
+    after: Floats, capacity: Floats, l1: bool, out: tuple[Floats, Floats], unroll: tuple[int, ...]
+) -> None:
+    """For each row, find a small t in [0, 1] with ``‖after − (1 − t)·before‖ ≤ t·c``.
 
-    t = 1 always works, and no t below ``‖after − before‖ / 2c`` does.
+    t = 1 always works, and no t below ``‖after − before‖ / 2c`` does. ``out`` takes t, and holds
+    ``before``, which gives way to ``(after − (1 − t)·before) / c``.
     """
-    mixing = np.empty(len(before))
+    (mixing, before), p = out, len(unroll) if len(unroll) else after.shape[1]
     for e in range(len(mixing)):
         t, scale = 0.0, 1 / capacity[e]
         while t < 1:
             total = 0.0
-            for k in range(after.shape[1]):
+            for k in range(p):
                 share = scale * (after[e, k] - (1 - t) * before[e, k])
                 total += abs(share) if l1 else share * share
             load = total if l1 else math.sqrt(total)
             if not load > t + 1e-15:
                 break
             t = 2 * t if t else load
-        mixing[e] = min(t, 1.0)
-    return mixing
+        t = mixing[e] = min(t, 1.0)
+        for k in range(p):
+            before[e, k] = scale * (after[e, k] - (1 - t) * before[e, k])

@@ -60,7 +60,7 @@ class Bands(NamedTuple):
 
     def among(self, nodes: Indices, edges: Indices, n_columns: int) -> "Bands | None":
         """The bands of a subgraph, given in rising order, if it is large enough for any."""
-        if len(edges) * edge_cost(n_columns) < _LEAST_WORK * (len(self.nodes) - 1):
+        if len(edges) * edge_cost(n_columns) < 2 * _LEAST_WORK:
             return None
         return Bands(
             tuple(nodes.searchsorted(self.nodes).tolist()),

@@ -9,7 +9,7 @@ from proxcert.fast.clustering._balls import Links, least_mixing
 from proxcert.fast.clustering._bands import banded
 from proxcert.fast.clustering._forests import route, tree_labels
 from proxcert.fast.clustering._network import Network, Wiring
-from proxcert.model._arrays import Floats, Indices, Mask, kernel
+from proxcert.model._arrays import Floats, Indices, Mask, kernel, unroll
 from proxcert.model._partition import centered, means, totals
 
 
@@ -39,17 +39,27 @@ class Bundles:
     def sum(self, flows: Floats) -> Floats:
         """Add up the flows of parallel edges."""
         members = (self._between, self._bundles, self._shares)
-        return _sum_flows(members, flows, len(self.coarse.edges))
+        return _sum_flows(members, flows, len(self.coarse.edges), unroll(flows.shape[1]))
 
     def share(self, coarse_flows: Floats, flows: Floats, positions: Floats) -> None:
         """Change feasible ``flows`` to add up to ``coarse_flows``, and move ``positions`` along."""
         # Each edge keeps 1 − t of its flow and takes its share of what the bundle then lacks.
         # That is at most t of its capacity, so it stays feasible.
-        before, coarse = self.sum(flows), self.coarse
-        mixing = least_mixing(before, coarse_flows, coarse.capacity, coarse.l1)
-        lack = (coarse_flows - (1 - mixing)[:, None] * before) / coarse.capacity[:, None]
-        members = (self._between, self._bundles, self._shares)
-        _share(members, self._fine.links, mixing, lack, flows, positions)
+        coarse, columns = self.coarse, unroll(flows.shape[1])
+        mixing, lack = np.empty(len(coarse_flows)), self.sum(flows)
+
+        def mix(e: slice) -> None:
+            least_mixing(
+                coarse_flows[e], coarse.capacity[e], coarse.l1, (mixing[e], lack[e]), columns
+            )
+
+        def hand_out(span: slice) -> None:
+            e = slice(*self._between.searchsorted(span.indices(len(flows))[:2]))
+            members = (self._between[e], self._bundles[e], self._shares[e])
+            _share(members, self._fine.links, mixing, lack, (flows, positions), columns)
+
+        coarse.over_edges(mix)
+        self._fine.over_edges(hand_out)
 
     def spread(self, coarse_values: Floats, values: Floats) -> None:
         """Give each edge between groups the value of its bundle."""
@@ -131,12 +141,14 @@ def _bundle(
 
 
 @kernel
-def _sum_flows(members: tuple[Indices, Indices, Floats], flows: Floats, n_bundles: int) -> Floats:
-    between, bundles, shares = members
-    total = np.zeros((n_bundles, flows.shape[1]))
+def _sum_flows(
+    members: tuple[Indices, Indices, Floats], flows: Floats, n_bundles: int, unroll: tuple[int, ...]
+) -> Floats:
+    (between, bundles, shares), p = members, len(unroll) if len(unroll) else flows.shape[1]
+    total = np.zeros((n_bundles, p))
     for t in range(len(between)):
         e, b, sign = np.uint64(between[t]), np.uint64(bundles[t]), math.copysign(1, shares[t])
-        for k in range(flows.shape[1]):
+        for k in range(p):
             total[b, k] += sign * flows[e, k]
     return total
 
@@ -147,15 +159,16 @@ def _share(
     links: Links,
     mixing: Floats,
     lack: Floats,
-    flows: Floats,
-    positions: Floats,
+    state: tuple[Floats, Floats],
+    unroll: tuple[int, ...],
 ) -> None:
-    (between, bundles, shares), (edges, _, mobility) = members, links
+    (between, bundles, shares), (edges, _, mobility), (flows, positions) = members, links, state
+    p = len(unroll) if len(unroll) else flows.shape[1]
     for t in range(len(between)):
         e, b = np.uint64(between[t]), np.uint64(bundles[t])
         i, j = edges[e, 0], edges[e, 1]
         kept, share, at_i, at_j = 1 - mixing[b], shares[t], mobility[i], mobility[j]
-        for k in range(flows.shape[1]):
+        for k in range(p):
             old = flows[e, k]
             new = flows[e, k] = kept * old + share * lack[b, k]
             positions[i, k] -= at_i * (new - old)

@@ -97,7 +97,7 @@ def _fuse_ties(network: Network, iterate: Iterate, tol: float) -> Iterate:
             break
         clusters = components(len(centers), links, close)
         merged = averaged(centers, masses, clusters)
-        if (masses @ np.square(merged - centers)).sum() > (2.3 * radius) ** 2:
+        if np.einsum("i,ik->", masses, np.square(merged - centers)) > (2.3 * radius) ** 2:
             continue  # two points that are both near the optimum cannot be so far apart
         centroids = merged.take(labels, axis=0)
         certificate = network.certify(centroids, iterate.flows)

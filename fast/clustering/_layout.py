@@ -31,9 +31,6 @@ class Layout:
         if not isinstance(problem, ClusteringProblem):
             raise TypeError(f"problem must be a ClusteringProblem, not {type(problem).__name__}")
         self.problem = problem
-        # Once glibc has freed a block this large, it keeps smaller ones for reuse. That spares
-        # each temporary array its page faults: a fifth of the time with many columns.
-        np.empty(30_000_000, np.uint8)
         X, graph = problem.X, problem.graph
         present = np.flatnonzero(graph.weights > 0)
         edges = graph.edges.take(present, axis=0)

@@ -17,6 +17,7 @@ from proxcert.fast.clustering._network import LEAST_CAPACITY
 from proxcert.fast.clustering._solution import at_zero
 from proxcert.fast.clustering._steps import Trail, rungs
 from proxcert.model._arrays import Floats, Indices
+from proxcert.model._graph import edge_lengths
 from proxcert.model._partition import components, first_members, means, within
 from proxcert.model._solution import ConvergenceWarning
 
@@ -48,12 +49,16 @@ class Merger:
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
         unit, own = self._unit, Guess(np.arange(len(centers)), centers)
-        steps = np.linalg.norm(unit.differences(centers), unit.norm, axis=1)
+        steps = (
+            np.abs(unit.differences(centers)).max(axis=1)
+            if unit.l1
+            else edge_lengths(centers, unit.edges)
+        )
         loss = self._spread + distances(unit.points, unit.masses, own).sum()
         labels, centers = self._layout.clusters_out(self._nodes, centers, alike=True)
         if self._labels is None or self._labels.max() >= len(centers):
             self._labels = labels  # otherwise they are the same, and stored once
-        objective = float(loss + lam * (unit.capacity @ steps))
+        objective = float(loss + lam * (unit.capacity * steps).sum())
         n_iter = math.ceil(meter.updates / len(self._layout.edges))
         return Level(lam, objective, math.nan, False, self._labels, centers, n_iter)
 

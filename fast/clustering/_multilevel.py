@@ -24,9 +24,10 @@ _PATIENCE = 20  # sweeps' worth of work between looks at a gap that is still ope
 def multilevel(network: Network, start: Start, tol: float, max_sweeps: int) -> Iterator[Iterate]:
     """A `Method`. Its iterations are sweeps, with those of smaller networks counted by size."""
     m = max(len(network.edges), 1)
-    meter, aim, last_look = Meter(max_sweeps * m), max(0.98 * tol, _FINEST), 0.0
+    meter, aim = Meter(max_sweeps * m), max(0.98 * tol, _FINEST)
     climb = begun(network, start.flows, meter)
     climb.open(aim * robust_objective(network, climb.best), start.centroids)
+    last_look = meter.work if network.bands else 0.0  # on a large graph, a look is dear
     while True:
         objective = robust_objective(network, climb.best)
         goal, climb.far = aim * objective, _FAR * objective

@@ -94,7 +94,7 @@ class Network(Wiring):
     def certify(self, centroids: Floats, flows: Floats) -> Certificate:
         """The duality gap."""
         arrays = (self.points, self.masses, self.edges, self.capacity)
-        return duality_gap(arrays, self.norm, self.robust_scale, centroids, flows)
+        return duality_gap(arrays, self.norm, self.robust_scale, centroids, flows, self.over_edges)
 
 
 @kernel

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from proxcert.fast.clustering._admm import Admm
 from proxcert.fast.clustering._iterate import Iterate, Method, converge, settled
 from proxcert.fast.clustering._layout import Layout
@@ -57,6 +59,9 @@ class Solver:
 
     def __init__(self, problem: ClusteringProblem, options: Options) -> None:
         self.problem, self.options, self._admm = problem, options, Admm()
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse. That spares
+        # each temporary array its page faults: a fifth of the time with many columns.
+        np.empty(32_000_000, np.uint8)
         exact = options.method == "auto" and options.plain and Forest.suits(problem)
         self.forest = Forest(problem) if exact else None
 

@@ -1,6 +1,7 @@
 """The duality gap of convex clustering: the one judge of every solver."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,8 @@ from proxcert.model._arrays import EPS, Floats, Indices, kernel, unroll
 from proxcert.model._checks import as_shaped
 from proxcert.model._solution import Certificate
 from proxcert.model.clustering._problem import ClusteringProblem
+
+Sums = tuple[float, float, float, float]  # shares of the fields of a `Certificate`
 
 
 def certify(
@@ -45,39 +48,47 @@ def duality_gap(
     robust_scale: float,
     centroids: Floats,
     flows: Floats,
+    over_edges: Callable[[Callable[[slice], Sums]], list[Sums]] = lambda add: [add(slice(None))],
 ) -> Certificate:
-    """`certify`, from points, masses, edges and capacities that are known to be valid."""
-    n, p = centroids.shape
-    answer = (centroids, flows)
-    return Certificate(*_sums(network, norm, robust_scale, answer, np.zeros((n, p + 2)), unroll(p)))
+    """`certify`, from points, masses, edges and capacities that are known to be valid.
+
+    ``over_edges`` must call its argument on ranges that cover the edges, and may do so at once for
+    ranges that share no node. The data enter only as differences, so a shift of X costs no digits.
+    """
+    (points, masses, edges, capacity), (n, p) = network, centroids.shape
+    rule, columns = (norm, robust_scale), unroll(p)
+    # For each node: CᵀF; the size of all its flows; how finely float64 can place its centroid.
+    tally = np.zeros((n, p + 2))
+    _note_spacing(centroids, tally, columns)
+    parts = over_edges(
+        lambda e: _edge_sums((edges[e], capacity[e], flows[e]), rule, centroids, tally, columns)
+    )
+    parts.append(_node_sums(points, masses, robust_scale, centroids, tally, columns))
+    return Certificate(*map(sum, zip(*parts, strict=True)))
 
 
 @kernel
-def _sums(
-    network: tuple[Floats, Floats, Indices, Floats],
-    norm: float,
-    robust_scale: float,
-    answer: tuple[Floats, Floats],
-    outflow: Floats,
-    unroll: tuple[int, ...],
-) -> tuple[float, float, float, float]:
-    """The data enter only as differences, so a shift of X costs no accuracy.
-
-    ``outflow`` gathers ``CᵀF``. Two more columns hold the size of all flows at each node, and how
-    finely float64 can place its centroid.
-    """
-    (points, masses, edges, capacity), (centroids, flows) = network, answer
-    p = len(unroll) if len(unroll) else points.shape[1]
-    rounding, root_p = (8 + p) * EPS, math.sqrt(p)
-    objective = gap = reducible_gap = robust_objective = 0.0
-
-    traffic, spacing = outflow[:, p], outflow[:, p + 1]
-    for node in range(len(points)):
+def _note_spacing(centroids: Floats, tally: Floats, unroll: tuple[int, ...]) -> None:
+    p = len(unroll) if len(unroll) else centroids.shape[1]
+    for node in range(len(centroids)):
         top = 0.0
         for k in range(p):
             top = max(top, abs(centroids[node, k]))
-        spacing[node] = 4 * EPS * top
+        tally[node, p + 1] = 4 * EPS * top
 
+
+@kernel
+def _edge_sums(
+    links: tuple[Indices, Floats, Floats],
+    rule: tuple[float, float],
+    centroids: Floats,
+    tally: Floats,
+    unroll: tuple[int, ...],
+) -> Sums:
+    (edges, capacity, flows), (norm, robust_scale) = links, rule
+    p = len(unroll) if len(unroll) else centroids.shape[1]
+    rounding = (8 + p) * EPS
+    objective = gap = reducible_gap = robust_objective = 0.0
     for e in range(len(edges)):
         i, j = np.uint64(edges[e, 0]), np.uint64(edges[e, 1])
         length = size = inner = 0.0
@@ -92,35 +103,48 @@ def _sums(
                 length, size = max(length, abs(z)), size + abs(f)
         if norm == 2:
             length, size = math.sqrt(length), math.sqrt(size)
-        shrink = min(1.0, capacity[e] / size) if size else 1.0
+        shrink = capacity[e] / size if size > capacity[e] else 1.0
         for k in range(p):
-            outflow[i, k] += shrink * flows[e, k]
+            tally[i, k] += shrink * flows[e, k]
         for k in range(p):
-            outflow[j, k] -= shrink * flows[e, k]
-        traffic[i] += shrink * size
-        traffic[j] += shrink * size
-
+            tally[j, k] -= shrink * flows[e, k]
+        tally[i, p] += shrink * size
+        tally[j, p] += shrink * size
         if length > 0:
             penalty = capacity[e] * length
             term = penalty - shrink * inner
-            blur = spacing[i] + spacing[j]
+            blur = tally[i, p + 1] + tally[j, p + 1]
             if norm == 2 and blur < length:
                 blur *= blur / length  # where the norm is smooth, blur counts to second order
             objective += penalty
             robust_objective += capacity[e] * min(length, robust_scale)
             gap += max(term, 0.0) + rounding * penalty
             reducible_gap += max(term - rounding * penalty - capacity[e] * blur, 0.0)
+    return objective, gap, reducible_gap, robust_objective
 
+
+@kernel
+def _node_sums(
+    points: Floats,
+    masses: Floats,
+    robust_scale: float,
+    centroids: Floats,
+    tally: Floats,
+    unroll: tuple[int, ...],
+) -> Sums:
+    p = len(unroll) if len(unroll) else centroids.shape[1]
+    rounding, root_p = (8 + p) * EPS, math.sqrt(p)
+    objective = gap = reducible_gap = robust_objective = 0.0
     for node in range(len(points)):
         mass, moved, missed = masses[node], 0.0, 0.0
         mobility = 1 / mass
         for k in range(p):
             move = centroids[node, k] - points[node, k]
             moved += move * move
-            missed += (move + outflow[node, k] * mobility) ** 2
+            missed += (move + tally[node, k] * mobility) ** 2
         missed = math.sqrt(missed)
-        error = rounding * (math.sqrt(moved) + root_p * traffic[node] * mobility)
-        blur = error + root_p * spacing[node]
+        error = rounding * (math.sqrt(moved) + root_p * tally[node, p] * mobility)
+        blur = error + root_p * tally[node, p + 1]
         objective += mass * moved / 2
         robust_objective += mass * min(moved, robust_scale**2) / 2
         gap += mass * (missed + error) ** 2 / 2
