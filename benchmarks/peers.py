@@ -77,7 +77,7 @@ def prox_tv(problem, lambdas):
 
 
 def cut_pursuit(problem, lambdas, tol=1e-4, rounds=10):
-    """pycut-pursuit at each λ, as it takes no warm start. ``tol`` and ``rounds`` default as there."""
+    """pycut-pursuit at each λ, as it takes no warm start. The two defaults are its own."""
     order = np.argsort(problem.graph.edges[:, 0], kind="stable")
     graph = {"edges": problem.graph.edges[order], "weights": problem.graph.weights[order]}
     settings = {"lambdas": lambdas, "norm": problem.norm, "tol": tol, "rounds": rounds}

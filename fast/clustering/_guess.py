@@ -145,7 +145,8 @@ def negligible(density: Floats, shares: Floats, allowance: float) -> Mask:
     bins, sums = np.empty(len(shares), np.uint8), np.zeros(_BINS)
     scale = len(shares) / allowance
     for i in range(len(shares)):
-        bins[i] = min(max(2 * math.log2(density[i] * scale + 1e-9) + 16, 0.0), _BINS - 1.0)
+        level = density[i] * scale  # NaN, from 0 · ∞, must not become an index
+        bins[i] = min(2 * math.log2(level) + 16, _BINS - 1.0) if level > 2**-8 else 0
         sums[bins[i]] += shares[i]
     first = 0
     while first < _BINS and allowance >= sums[first]:

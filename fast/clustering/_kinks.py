@@ -84,7 +84,7 @@ def up_by_lists(order: Order, column: Column, bounds: Floats) -> bool:
         if v == up:
             first = last = start
         elif child[t + 1] != up:
-            count = np.int64(last - first)
+            count = int(np.int64(last - first))
             if n_stored + count >= len(store):
                 return False
             store[n_stored, 0], store[n_stored, 1], headers[up] = count, headers[up], n_stored

@@ -20,7 +20,7 @@ _SHUFFLE_WINDOW = 16_000  # edges whose nodes stay in cache together
 
 
 class Layout:
-    """Drops absent edges and lone nodes, centres each component, and orders all for the cache.
+    """Drops absent edges and lone nodes, centres distant data, and orders all for the cache.
 
     The order rests on the points' values, so row order does not affect the arithmetic. For
     q = 1 the columns are independent: each becomes a one-column copy of the graph, and fuses

@@ -15,14 +15,13 @@ from proxcert.fast.clustering._level import Level
 from proxcert.fast.clustering._multilevel import begun, robust_objective
 from proxcert.fast.clustering._network import LEAST_CAPACITY
 from proxcert.fast.clustering._solution import at_zero
-from proxcert.fast.clustering._steps import Trail, rungs
+from proxcert.fast.clustering._steps import RUNG_TOL, Trail, rungs
 from proxcert.model._arrays import Floats, Indices
 from proxcert.model._graph import edge_lengths
 from proxcert.model._partition import components, first_members, means, within
 from proxcert.model._solution import ConvergenceWarning
 
 _LOOSENING = 10  # of the tolerance; merging for good costs about as much at the default
-_RUNG_LOOSENING = 1000
 
 
 class Merger:
@@ -40,10 +39,10 @@ class Merger:
         if lam == 0 or not len(self._nodes):
             exact = Level.of(at_zero(self._layout.problem))
             return replace(exact, lam=lam, gap=math.nan, converged=False)
-        meter = Meter(self._max_iter * len(self._layout.edges))
+        meter, tol = Meter(self._max_iter * len(self._layout.edges)), _LOOSENING * self._tol
         for rung in rungs(self._layout, self._trail.lam, lam):
-            self._step(rung, _RUNG_LOOSENING * self._tol, meter)
-        centers = self._step(lam, _LOOSENING * self._tol, meter)
+            self._step(rung, min(100 * tol, RUNG_TOL), meter)
+        centers = self._step(lam, tol, meter)
         if not meter.allows(math.inf):
             message = f"stopped after {self._max_iter} iterations at lam={lam:g}; raise max_iter"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)

@@ -61,10 +61,16 @@ def solution_of(
 
 
 def judged_solution(
-    problem: ClusteringProblem, lam: float, centroids: Floats, flows: Floats, tol: float
+    problem: ClusteringProblem,
+    lam: float,
+    centroids: Floats,
+    flows: Floats,
+    tol: float,
+    capacity: Floats | None = None,
 ) -> FastSolution:
     """The solution that two points in the user's layout make, with no iteration counted."""
-    arrays = (problem.X, problem.sample_weight, problem.graph.edges, problem.capacity(lam))
+    capacity = problem.capacity(lam) if capacity is None else capacity
+    arrays = (problem.X, problem.sample_weight, problem.graph.edges, capacity)
     tasks: list[Callable[[], Any]] = [
         lambda: duality_gap(arrays, problem.norm, problem.robust_scale, centroids, flows),
         lambda: problem.clusters(centroids),

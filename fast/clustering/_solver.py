@@ -11,7 +11,7 @@ from proxcert.fast.clustering._iterate import Iterate, Method, converge, settled
 from proxcert.fast.clustering._layout import Layout
 from proxcert.fast.clustering._multilevel import multilevel
 from proxcert.fast.clustering._network import Network
-from proxcert.fast.clustering._steps import Trail, rungs
+from proxcert.fast.clustering._steps import RUNG_TOL, Trail, rungs
 from proxcert.fast.clustering._trees import Forest
 from proxcert.fast.clustering.screening._cigar import Cigar
 from proxcert.fast.clustering.screening._eater import eater
@@ -21,8 +21,6 @@ from proxcert.model._checks import require_choice
 from proxcert.model.clustering._problem import ClusteringProblem
 
 RULES: dict[str, Rule] = {"gap": gap_rules, "eater": eater}
-
-_RUNG_TOL = 1e-3
 
 
 @dataclass(frozen=True)
@@ -96,8 +94,8 @@ class Solver:
             yield replace(iterate, n_iter=spent + iterate.n_iter)
 
     def _loosely(self, lam: float, trail: Trail, budget: int) -> tuple[Trail, int]:
-        for iterate in multilevel(self.layout.network(lam), trail.predict(lam), _RUNG_TOL, budget):
-            if iterate.certificate.meets(_RUNG_TOL):
+        for iterate in multilevel(self.layout.network(lam), trail.predict(lam), RUNG_TOL, budget):
+            if iterate.certificate.meets(RUNG_TOL):
                 break
         return trail.then(lam, iterate.start), iterate.n_iter
 

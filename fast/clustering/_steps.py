@@ -11,6 +11,8 @@ from proxcert.fast.clustering._lambda_max import Bounds
 from proxcert.fast.clustering._layout import Layout
 from proxcert.model._arrays import Floats, kernel
 
+RUNG_TOL = 1e-3
+
 _RUNG, _LAST_RUNG = 3.0, 1.5  # ratios of λ
 _LEAST_EDGES = 20_000  # on fewer, one long step is quicker than several short ones
 _MOST_RUNGS = 20

@@ -7,7 +7,7 @@ import numpy as np
 from proxcert.fast._threads import threaded
 from proxcert.fast.clustering._kinks import Column, Order, up_by_heaps, up_by_lists
 from proxcert.fast.clustering._solution import FastSolution, judged_solution
-from proxcert.model._arrays import Floats, Indices, kernel
+from proxcert.model._arrays import Floats, Indices, frozen, kernel
 from proxcert.model.clustering._problem import ClusteringProblem
 
 _TIE = 1e-13  # of the usual distance from the centre; rounding must not part what is just fused
@@ -41,8 +41,9 @@ class Forest:
         if _is_turned(problem):
             centroids, flows = map(_turned, self._by_column(_turned(problem.X / 2), capacity / 2))
             centroids[self._lone] = problem.X[self._lone]  # turning twice rounds
-            return judged_solution(problem, lam, centroids, flows, tol)
-        return judged_solution(problem, lam, *self._by_column(problem.X, capacity), tol)
+        else:
+            centroids, flows = self._by_column(problem.X, capacity)
+        return judged_solution(problem, lam, centroids, flows, tol, capacity)
 
     @cached_property
     def _lone(self) -> Indices:
@@ -50,16 +51,18 @@ class Forest:
 
     def _by_column(self, points: Floats, capacity: Floats) -> tuple[Floats, Floats]:
         (n, p), problem, order = points.shape, self._problem, self._order
-        centroids, flows = points.copy(), np.zeros((len(capacity), p))
+        centroids = np.empty((n, p)) if len(order[0]) == n else points.copy()
+        flows = np.zeros((len(capacity), p))
 
         def solve_column(k: int) -> None:
-            sample = points[:: 1 + n // _SAMPLE, k]
+            values = np.ascontiguousarray(points[:, k])
+            sample = values[:: 1 + n // _SAMPLE]
             center = _quantile(sample, 0.5)
-            scale = (center, _TIE * _quantile(np.abs(sample - center), 0.75))
-            column, bounds = (
-                (points[:, k] - center, problem.sample_weight, capacity),
-                np.empty((n, 2)),
-            )
+            spread = _quantile(np.abs(sample - center), 0.75)
+            center *= abs(center) > spread  # near the origin, centring gains no digits
+            values = frozen(values - center if center else values.view())
+            column, scale = (values, problem.sample_weight, capacity), (center, _TIE * spread)
+            bounds = np.empty((n, 2))
             if not up_by_lists(order, column, bounds):
                 up_by_heaps(order, column, bounds)
             _down(order, column, problem.graph.edges, bounds, scale, (centroids, flows), k)
