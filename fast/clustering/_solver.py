@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -57,9 +57,7 @@ class Solver:
 
     def __init__(self, problem: ClusteringProblem, options: Options) -> None:
         self.problem, self.options, self._admm = problem, options, Admm()
-        # Once glibc has freed a block this large, it keeps smaller ones for reuse. That spares
-        # each temporary array its page faults: a fifth of the time with many columns.
-        np.empty(32_000_000, np.uint8)
+        _keep_freed_memory()
         exact = options.method == "auto" and options.plain and Forest.suits(problem)
         self.forest = Forest(problem) if exact else None
 
@@ -116,6 +114,15 @@ class Solver:
         if self.problem.graph.is_forest:
             return len(network.edges) >= 3_000
         return not network.l1 and self._admm.laplacian(network).fill > 8
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Once glibc has freed a block this large, it keeps smaller ones for reuse.
+
+    That spares each temporary array its page faults: a fifth of the time with many columns.
+    """
+    np.empty(32_000_000, np.uint8)
 
 
 def require_applicable(rule: str | None, problem: ClusteringProblem) -> None:
