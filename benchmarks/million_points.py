@@ -33,7 +33,7 @@ def main(n):
     if peers.installed("ccmmpy"):
         peer = peers.ccmm(path.problem, path.lambdas)
         error = worst_error(peer.objectives, path.objectives - path.gaps)
-        print(f"CCMM: {peer.seconds:.0f} s, worst objective error {error:.1e}")
+        print(f"CCMM: {peer.seconds:.0f} s, objective error {error:.1e} at the cut")
         met.append(report("Speed-up over CCMM", peer.seconds / seconds, "×", at_least=1))
     return met
 
