@@ -37,7 +37,8 @@ def answers(problem, **options):
 @pytest.fixture(scope="module")
 def client():
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
-    with LocalCluster(**settings, dashboard_address=None) as cluster, Client(cluster) as client:
+    settings["dashboard_address"] = "127.0.0.1:0"  # None still takes port 8787, on every interface
+    with LocalCluster(**settings) as cluster, Client(cluster) as client:
         yield client
 
 
