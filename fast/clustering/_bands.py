@@ -79,10 +79,8 @@ def banded(n_nodes: int, edges: Indices, n_columns: int) -> tuple[Bands, Indices
     finest, crossings = _finest_bands(n_nodes, edges, 1 << _LEVELS)
     for level in range(_LEVELS, 0, -1):
         count, shift = 1 << level, _LEVELS - level
-        # One thread sweeps the seam while the others wait.
-        if work >= count**2 * _LEAST_WORK / 2 and crossings[1 << shift :].sum() * count**2 < len(
-            edges
-        ):
+        seam = crossings[1 << shift :].sum()  # one thread sweeps it while the others wait
+        if work >= count**2 * _LEAST_WORK / 2 and seam * count**2 < len(edges):
             bands = finest >> shift
             order, starts = _sorted_by_band(edges, bands, count)
             first_nodes = bands.searchsorted(np.arange(count + 1))

@@ -10,6 +10,7 @@ import numpy as np
 from proxcert.model._arrays import Floats, Indices
 from proxcert.model._graph import edge_lengths
 from proxcert.model._neighbors import neighbors
+from proxcert.model._partition import distinct_rows
 
 _NEIGHBORS = 15  # of the density estimate
 _LINKS = 10  # neighbours that a ridge of density may pass through
@@ -29,10 +30,8 @@ class Density:
     @classmethod
     def of(cls, points: Floats, edges: Indices, islands: Indices) -> Self | None:
         """``log(mass within r) − d log r``, unless the intrinsic dimension d is too high for it."""
-        distinct, first, node, copies = np.unique(
-            points, axis=0, return_index=True, return_inverse=True, return_counts=True
-        )
-        k, node = int(np.clip(len(distinct) // 8, 5, _NEIGHBORS)), node.ravel()
+        distinct, first, node = distinct_rows(points)
+        k, copies = int(np.clip(len(distinct) // 8, 5, _NEIGHBORS)), np.bincount(node)
         if len(distinct) <= 2 * k:
             return None
         radii, near = neighbors(distinct, 2 * k)
