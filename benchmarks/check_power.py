@@ -9,7 +9,7 @@ from common import report, timed
 
 import proxcert as pc
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 from planted import DUALS, PROXES
 from printed_rules import UNSAFE
 

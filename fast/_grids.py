@@ -6,10 +6,10 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from proxcert.model._arrays import Floats, Indices, Mask, frozen
-from proxcert.model._checks import as_finite, as_nonnegative
-from proxcert.model._display import Summary, short
-from proxcert.model._solution import Outcome
+from proxcert.model.arrays import Floats, Indices, Mask, frozen
+from proxcert.model.display import Summary, short
+from proxcert.model.solution import Outcome
+from proxcert.model.validation import as_finite, as_nonnegative
 
 MAX_ITER = 200_000
 FAR = 4.0  # flows predict those at another λ only up to this factor

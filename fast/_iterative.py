@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from proxcert.model._arrays import Floats
+from proxcert.model.arrays import Floats
 
 Inverse = Callable[[Floats], Floats]
 

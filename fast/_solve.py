@@ -15,8 +15,8 @@ from proxcert.fast.clustering._solver import Options
 from proxcert.fast.general import _solve as general
 from proxcert.fast.general._solve import SumOfNormsPath
 from proxcert.model import ClusteringProblem, SumOfNorms, SumOfNormsSolution
-from proxcert.model._checks import as_count, as_jobs, as_lam, as_tol
-from proxcert.model._solution import warn_if_unconverged
+from proxcert.model.solution import warn_if_unconverged
+from proxcert.model.validation import as_count, as_jobs, as_lam, as_tol
 
 
 @overload

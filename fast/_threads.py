@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-from proxcert.model._arrays import n_threads
+from proxcert.model.jit import n_threads
 
 _LEAST_ENTRIES = 50_000
 

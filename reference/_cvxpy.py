@@ -8,8 +8,8 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from proxcert.model._arrays import Floats
-from proxcert.model._solution import ConvergenceWarning, Solution, describe_gap
+from proxcert.model.arrays import Floats
+from proxcert.model.solution import ConvergenceWarning, Solution, describe_gap
 
 # Tighter than the solvers usually reach: they return their best point, and the gap judges it.
 _SETTINGS: dict[str, dict[str, float]] = {

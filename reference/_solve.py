@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, overload
 
 from proxcert.model import ClusteringProblem, SumOfNorms, SumOfNormsSolution
-from proxcert.model._checks import as_lam, as_tol
+from proxcert.model.validation import as_lam, as_tol
 from proxcert.reference._cvxpy import Formulation, as_solver, warn_if_inaccurate
 from proxcert.reference.clustering import _solve as clustering
 from proxcert.reference.clustering._formulations import cgcc_dual, cgcc_primal

@@ -5,9 +5,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from proxcert.model import ClusteringProblem, Graph, Kernel, SumOfNorms, Term, knn_graph
-from proxcert.model._arrays import Floats
-from proxcert.model._checks import as_nonnegative, as_points, as_points_with_gaps
-from proxcert.model.pml._prox import as_prox_inputs
+from proxcert.model.arrays import Floats
+from proxcert.model.kernel_prox import as_prox_inputs
+from proxcert.model.validation import as_nonnegative, as_points, as_points_with_gaps
 
 __all__ = [
     "biclustering",

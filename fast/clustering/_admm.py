@@ -14,8 +14,8 @@ from proxcert.fast.clustering._balls import admm_step
 from proxcert.fast.clustering._iterate import Iterate, Start, judged, settled
 from proxcert.fast.clustering._laplacian import Laplacian
 from proxcert.fast.clustering._network import Network
-from proxcert.model._arrays import Floats
-from proxcert.model._partition import averaged, components
+from proxcert.model.arrays import Floats
+from proxcert.model.partition import averaged, components
 
 _RELAXATION = 1.6  # α
 _STIFFNESS = 0.2

@@ -12,8 +12,9 @@ from proxcert.fast.clustering._balls import State, accelerate, half_sweep, shrin
 from proxcert.fast.clustering._bands import Bands, Span, edge_cost
 from proxcert.fast.clustering._contraction import Bundles
 from proxcert.fast.clustering._network import Wiring
-from proxcert.model._arrays import Floats, Indices, kernel, put_rows, unroll
-from proxcert.model._partition import components, means
+from proxcert.model.arrays import Floats, Indices, put_rows
+from proxcert.model.jit import kernel, unroll
+from proxcert.model.partition import components, means
 
 SLACK = 1 + 1e-12  # the room of an edge that is not saturated
 ROOMY = 1.1  # and of one that will hardly saturate soon

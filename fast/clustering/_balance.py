@@ -9,8 +9,9 @@ from proxcert.fast.clustering._ascent import Ascent, Part
 from proxcert.fast.clustering._contraction import Bundles
 from proxcert.fast.clustering._forests import rooted, settle, stars, tree_labels
 from proxcert.fast.clustering._guess import Guess, distances, negligible
-from proxcert.model._arrays import Indices, unroll
-from proxcert.model._partition import totals, within
+from proxcert.model.arrays import Indices
+from proxcert.model.jit import unroll
+from proxcert.model.partition import totals, within
 
 _STALLED = 0.7  # a cluster whose imbalance keeps this share through a round is not fused after all
 _STRONG = 0.25  # see `stars`; a star must carry what its group lacks

@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from proxcert.model._arrays import Floats, Indices, inline_kernel, kernel, vector_kernel
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.jit import inline_kernel, kernel, vector_kernel
 
 Links = tuple[Indices, Floats, Floats]  # edges, their capacities, and the nodes' inverse masses
 # Flows, positions and room; flows and positions a sweep ago; positions after the momentum step.

@@ -10,7 +10,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from proxcert.fast._threads import threaded
-from proxcert.model._arrays import Indices, kernel
+from proxcert.model.arrays import Indices
+from proxcert.model.jit import kernel
 
 _LEVELS = 4  # at most 2⁴ bands
 _LEAST_WORK = 120_000  # for a band, by `edge_cost`; less does not repay waking a thread

@@ -9,9 +9,10 @@ from proxcert.fast.clustering._balance import balance, star_forest
 from proxcert.fast.clustering._contraction import Bundles
 from proxcert.fast.clustering._forests import tree_labels
 from proxcert.fast.clustering._guess import Estimate, Guess, estimate, negligible, polished
-from proxcert.model._arrays import Floats, Indices, Mask, kernel
-from proxcert.model._graph import edge_lengths
-from proxcert.model._partition import between, components
+from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.graph import edge_lengths
+from proxcert.model.jit import kernel
+from proxcert.model.partition import between, components
 
 _GROWTH = 0.4  # a round of sweeps, over all sweeps so far
 _FIRST_CYCLE = 15  # sweeps; the next come whenever their number has doubled

@@ -9,8 +9,9 @@ from proxcert.fast.clustering._balls import Links, least_mixing
 from proxcert.fast.clustering._bands import banded
 from proxcert.fast.clustering._forests import route, tree_labels
 from proxcert.fast.clustering._network import Network, Wiring
-from proxcert.model._arrays import Floats, Indices, Mask, kernel, unroll
-from proxcert.model._partition import centered, means, totals
+from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.jit import kernel, unroll
+from proxcert.model.partition import centered, means, totals
 
 
 class Bundles:

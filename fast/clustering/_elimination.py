@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxcert.model._arrays import Floats, Indices, Mask, kernel, vector_kernel
+from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.jit import kernel, vector_kernel
 
 
 class Pattern(NamedTuple):

@@ -7,8 +7,9 @@ import math
 
 import numpy as np
 
-from proxcert.model._arrays import Floats, Indices, Mask, kernel, vector_kernel
-from proxcert.model._partition import components
+from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.jit import kernel, vector_kernel
+from proxcert.model.partition import components
 
 
 @kernel

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from proxcert.fast.clustering._ascent import Ascent
-from proxcert.model._arrays import EPS, Floats, Indices, Mask, kernel, unroll, vector_kernel
-from proxcert.model._partition import means, totals
+from proxcert.model.arrays import EPS, Floats, Indices, Mask
+from proxcert.model.jit import kernel, unroll, vector_kernel
+from proxcert.model.partition import means, totals
 
 _BINS = 64
 _DAMPING = 1.3  # both ends of an edge move at once

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from proxcert.fast.clustering._network import Network
-from proxcert.model._arrays import EPS, Floats, Indices, Mask
-from proxcert.model._graph import edge_lengths
-from proxcert.model._partition import averaged, between, components, first_members, totals
-from proxcert.model._solution import Certificate
+from proxcert.model.arrays import EPS, Floats, Indices, Mask
+from proxcert.model.graph import edge_lengths
+from proxcert.model.partition import averaged, between, components, first_members, totals
+from proxcert.model.solution import Certificate
 
 
 class Start(NamedTuple):

@@ -12,7 +12,8 @@ of slope. A node adds two kinks, and drops those that its clip hides, so each is
 
 import numpy as np
 
-from proxcert.model._arrays import Floats, Indices, inline_kernel, kernel
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.jit import inline_kernel, kernel
 
 # Each node that has an edge, children first; its parent, or itself at a root; the edge to that.
 Order = tuple[Indices, Indices, Indices]

@@ -11,11 +11,11 @@ from proxcert.fast.clustering._forests import rooted, route
 from proxcert.fast.clustering._iterate import Start
 from proxcert.fast.clustering._layout import Layout
 from proxcert.fast.clustering._multilevel import multilevel
-from proxcert.model._arrays import Floats
-from proxcert.model._checks import as_count, as_tol
-from proxcert.model._partition import centered, components, spanning_forest
-from proxcert.model._solution import ConvergenceWarning
-from proxcert.model.clustering._problem import ClusteringProblem
+from proxcert.model.arrays import Floats
+from proxcert.model.clustering import ClusteringProblem
+from proxcert.model.partition import centered, components, spanning_forest
+from proxcert.model.solution import ConvergenceWarning
+from proxcert.model.validation import as_count, as_tol
 
 # Sizes of the A that is added to the data. Large ones keep the solve well conditioned, and small
 # ones tell nearly tied cuts apart.

@@ -7,7 +7,8 @@ from scipy import sparse
 from proxcert.fast._iterative import Inverse, conjugate_gradients
 from proxcert.fast.clustering._elimination import factor, pattern, substitute
 from proxcert.fast.clustering._network import Network
-from proxcert.model._arrays import Floats, unroll
+from proxcert.model.arrays import Floats
+from proxcert.model.jit import unroll
 
 _WORK_PER_ENTRY = 3_000  # of the flows; a factor that costs more loses to conjugate gradients
 MOST_WORK = 2e9

@@ -10,11 +10,12 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from proxcert.fast.clustering._bands import Bands, banded
 from proxcert.fast.clustering._iterate import Start
 from proxcert.fast.clustering._network import LEAST_CAPACITY, Network
-from proxcert.model._arrays import EPS, Floats, Indices, Mask, kernel, put_rows
-from proxcert.model._checks import as_shaped
-from proxcert.model._graph import edge_lengths
-from proxcert.model._partition import components, medians, renumbered, within
-from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
+from proxcert.model.arrays import EPS, Floats, Indices, Mask, put_rows
+from proxcert.model.clustering import ClusteringProblem, ClusteringSolution
+from proxcert.model.graph import edge_lengths
+from proxcert.model.jit import kernel
+from proxcert.model.partition import components, medians, renumbered, within
+from proxcert.model.validation import as_shaped
 
 _SHUFFLE_WINDOW = 16_000  # edges whose nodes stay in cache together
 

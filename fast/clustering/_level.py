@@ -8,9 +8,9 @@ import numpy as np
 from proxcert.fast.clustering._iterate import Iterate
 from proxcert.fast.clustering._layout import Layout
 from proxcert.fast.clustering._solution import FastSolution, counts, solution_of
-from proxcert.model._arrays import Floats, Indices
-from proxcert.model._partition import first_members
-from proxcert.model._solution import Immutable
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.partition import first_members
+from proxcert.model.solution import Immutable
 
 
 @dataclass(frozen=True, eq=False)

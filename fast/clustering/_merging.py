@@ -16,10 +16,10 @@ from proxcert.fast.clustering._multilevel import begun, robust_objective
 from proxcert.fast.clustering._network import LEAST_CAPACITY
 from proxcert.fast.clustering._solution import at_zero
 from proxcert.fast.clustering._steps import RUNG_TOL, Trail, rungs
-from proxcert.model._arrays import Floats, Indices
-from proxcert.model._graph import edge_lengths
-from proxcert.model._partition import components, first_members, means, within
-from proxcert.model._solution import ConvergenceWarning
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.graph import edge_lengths
+from proxcert.model.partition import components, first_members, means, within
+from proxcert.model.solution import ConvergenceWarning
 
 _LOOSENING = 10  # of the tolerance; merging for good costs about as much at the default
 

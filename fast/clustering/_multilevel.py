@@ -14,7 +14,7 @@ from proxcert.fast.clustering._climb import Climb
 from proxcert.fast.clustering._guess import Estimate, distances
 from proxcert.fast.clustering._iterate import Iterate, Start
 from proxcert.fast.clustering._network import Network
-from proxcert.model._arrays import Floats
+from proxcert.model.arrays import Floats
 
 _FINEST = 1e-16  # the least relative gap that is aimed at
 _FAR = 3e-3  # see `Climb.far`; relative to the objective

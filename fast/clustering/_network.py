@@ -10,9 +10,10 @@ import numpy as np
 
 from proxcert.fast.clustering._balls import Links, loads
 from proxcert.fast.clustering._bands import Bands
-from proxcert.model._arrays import Floats, Indices, kernel, unroll
-from proxcert.model._solution import Certificate
-from proxcert.model.clustering._gap import duality_gap
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.gap import duality_gap
+from proxcert.model.jit import kernel, unroll
+from proxcert.model.solution import Certificate
 
 LEAST_CAPACITY = 1e-290  # keeps 1/c finite; `Layout.flows_out` scales such flows back
 

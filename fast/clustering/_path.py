@@ -14,10 +14,10 @@ from proxcert.fast.clustering._level import Level
 from proxcert.fast.clustering._solution import FastSolution, judged_solution, solution_of
 from proxcert.fast.clustering._solver import Options, Solver
 from proxcert.fast.clustering._steps import Trail, default_grid
-from proxcert.model._arrays import Floats, Indices, frozen
-from proxcert.model._checks import as_count
-from proxcert.model._solution import warn_if_unconverged
-from proxcert.model.clustering._problem import ClusteringProblem
+from proxcert.model.arrays import Floats, Indices, frozen
+from proxcert.model.clustering import ClusteringProblem
+from proxcert.model.solution import warn_if_unconverged
+from proxcert.model.validation import as_count
 
 
 @dataclass(frozen=True, eq=False, repr=False)

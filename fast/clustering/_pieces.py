@@ -18,10 +18,10 @@ from proxcert.fast.clustering._level import Level
 from proxcert.fast.clustering._solution import FastSolution, judged_solution
 from proxcert.fast.clustering._solver import Options, Solver
 from proxcert.fast.clustering._walk import walk
-from proxcert.model._arrays import Floats, Indices
-from proxcert.model._graph import Graph
-from proxcert.model._partition import first_members
-from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.clustering import ClusteringProblem, ClusteringSolution
+from proxcert.model.graph import Graph
+from proxcert.model.partition import first_members
 
 # Each piece costs Python's time at every λ, so k of them need k² times this many edges.
 _EDGES_FOR_A_PIECE = 500

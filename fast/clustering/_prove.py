@@ -10,11 +10,11 @@ from proxcert.fast.clustering._layout import Layout
 from proxcert.fast.clustering._multilevel import multilevel
 from proxcert.fast.clustering._solution import FastSolution, at_zero, solution_of
 from proxcert.fast.clustering.screening._proof import Proof
-from proxcert.model._arrays import Mask
-from proxcert.model._checks import as_count
-from proxcert.model._partition import averaged
-from proxcert.model._solution import Immutable
-from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
+from proxcert.model.arrays import Mask
+from proxcert.model.clustering import ClusteringProblem, ClusteringSolution
+from proxcert.model.partition import averaged
+from proxcert.model.solution import Immutable
+from proxcert.model.validation import as_count
 
 _TOLERANCES = (1e-9, 1e-12, 1e-15)
 

@@ -10,9 +10,9 @@ from proxcert.fast.clustering._solver import RULES, require_applicable
 from proxcert.fast.clustering.screening._cigar import Cigar
 from proxcert.fast.clustering.screening._proof import Proof
 from proxcert.fast.clustering.screening._reduce import Reduction
-from proxcert.model._arrays import Mask
-from proxcert.model._checks import as_lam, require_choice
-from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
+from proxcert.model.arrays import Mask
+from proxcert.model.clustering import ClusteringProblem, ClusteringSolution
+from proxcert.model.validation import as_lam, require_choice
 
 _CIGAR_TOL = 1e-10
 

@@ -10,11 +10,11 @@ import numpy as np
 from proxcert.fast._threads import threaded
 from proxcert.fast.clustering._iterate import Iterate
 from proxcert.fast.clustering._layout import Layout
-from proxcert.model._arrays import Floats
-from proxcert.model._graph import edge_lengths
-from proxcert.model._partition import within
-from proxcert.model.clustering._gap import duality_gap
-from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
+from proxcert.model.arrays import Floats
+from proxcert.model.clustering import ClusteringProblem, ClusteringSolution
+from proxcert.model.gap import duality_gap
+from proxcert.model.graph import edge_lengths
+from proxcert.model.partition import within
 
 
 @dataclass(frozen=True, eq=False, repr=False)

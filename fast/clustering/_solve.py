@@ -9,7 +9,7 @@ from proxcert.fast.clustering._iterate import Iterate
 from proxcert.fast.clustering._solution import FastSolution, at_zero, solution_of
 from proxcert.fast.clustering._solver import Options, Solver
 from proxcert.fast.clustering._steps import Trail
-from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
+from proxcert.model.clustering import ClusteringProblem, ClusteringSolution
 
 
 def solve(

@@ -17,8 +17,8 @@ from proxcert.fast.clustering.screening._cigar import Cigar
 from proxcert.fast.clustering.screening._eater import eater
 from proxcert.fast.clustering.screening._reduce import Rule, screened
 from proxcert.fast.clustering.screening._rules import gap_rules
-from proxcert.model._checks import require_choice
-from proxcert.model.clustering._problem import ClusteringProblem
+from proxcert.model.clustering import ClusteringProblem
+from proxcert.model.validation import require_choice
 
 RULES: dict[str, Rule] = {"gap": gap_rules, "eater": eater}
 

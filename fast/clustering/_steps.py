@@ -9,7 +9,8 @@ from proxcert.fast._grids import FAR, MOST_STEPS, STEP, rescaled
 from proxcert.fast.clustering._iterate import Start
 from proxcert.fast.clustering._lambda_max import Bounds
 from proxcert.fast.clustering._layout import Layout
-from proxcert.model._arrays import Floats, kernel
+from proxcert.model.arrays import Floats
+from proxcert.model.jit import kernel
 
 RUNG_TOL = 1e-3
 

@@ -7,8 +7,9 @@ import numpy as np
 from proxcert.fast._threads import threaded
 from proxcert.fast.clustering._kinks import Column, Order, up_by_heaps, up_by_lists
 from proxcert.fast.clustering._solution import FastSolution, judged_solution
-from proxcert.model._arrays import Floats, Indices, frozen, kernel
-from proxcert.model.clustering._problem import ClusteringProblem
+from proxcert.model.arrays import Floats, Indices, frozen
+from proxcert.model.clustering import ClusteringProblem
+from proxcert.model.jit import kernel
 
 _TIE = 1e-13  # of the usual distance from the centre; rounding must not part what is just fused
 _SAMPLE = 1001  # values that locate the centre

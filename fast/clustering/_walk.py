@@ -8,7 +8,7 @@ from proxcert.fast.clustering._merging import Merger
 from proxcert.fast.clustering._solution import at_zero
 from proxcert.fast.clustering._solver import Solver
 from proxcert.fast.clustering._steps import Trail
-from proxcert.model._arrays import Floats
+from proxcert.model.arrays import Floats
 
 
 def walk(

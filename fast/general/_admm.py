@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from proxcert.fast.general._linear import inverse
-from proxcert.model._arrays import EPS, Floats
-from proxcert.model.general._norms import project
-from proxcert.model.general._problem import SumOfNorms, SumOfNormsSolution
+from proxcert.model.arrays import EPS, Floats
+from proxcert.model.norms import project
+from proxcert.model.sum_of_norms import SumOfNorms, SumOfNormsSolution
 
 _RELAXATION = 1.6
 _STIFFNESS = 0.15

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from proxcert.model._arrays import EPS, Floats
-from proxcert.model.general._norms import Norm
-from proxcert.model.general._problem import SumOfNorms, SumOfNormsSolution
+from proxcert.model.arrays import EPS, Floats
+from proxcert.model.norms import Norm
+from proxcert.model.sum_of_norms import SumOfNorms, SumOfNormsSolution
 
 _MOST_STEPS = 80
 _MOST_ENTRIES = 200_000

@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from proxcert.fast._iterative import Inverse, conjugate_gradients
-from proxcert.model._arrays import Floats
-from proxcert.model.general._term import Term
+from proxcert.model.arrays import Floats
+from proxcert.model.term import Term
 
 _MOST_DENSE = 1_000  # rows or columns that are diagonalised
 _MOST_COUPLED = 10_000  # entries of A in one sparse factor that couples rows and columns

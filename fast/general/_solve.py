@@ -10,10 +10,10 @@ from proxcert.fast._grids import FAR, MOST_STEPS, STEP, PathSummary, rescaled
 from proxcert.fast._progress import progress_bar
 from proxcert.fast.general._admm import admm
 from proxcert.fast.general._interior import applies, interior_point
-from proxcert.model._arrays import Floats, Indices
-from proxcert.model._checks import require_choice
-from proxcert.model.general._norms import project
-from proxcert.model.general._problem import SumOfNorms, SumOfNormsSolution
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.norms import project
+from proxcert.model.sum_of_norms import SumOfNorms, SumOfNormsSolution
+from proxcert.model.validation import require_choice
 
 _ADMM_TRIAL = 200  # steps
 

@@ -2,9 +2,9 @@
 
 import math
 
-from proxcert.model._checks import as_count, as_tol
-from proxcert.model._solution import Solution, warn_if_unconverged
-from proxcert.model.pml._denoising import DenoisingProblem
+from proxcert.model.denoising import DenoisingProblem
+from proxcert.model.solution import Solution, warn_if_unconverged
+from proxcert.model.validation import as_count, as_tol
 
 _ROUND = 10  # steps between looks at the gap
 

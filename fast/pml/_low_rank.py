@@ -5,11 +5,11 @@ from numpy.typing import ArrayLike
 
 from proxcert.fast._progress import progress_bar
 from proxcert.fast.pml._prox import diagonal_prox
-from proxcert.model._arrays import Floats
-from proxcert.model._checks import as_count, as_tol
-from proxcert.model._solution import warn_if_unconverged
-from proxcert.model.pml._kernel import Kernel, as_kernel
-from proxcert.model.pml._low_rank import LowRankSolution, as_capacities
+from proxcert.model.arrays import Floats
+from proxcert.model.kernel import Kernel, as_kernel
+from proxcert.model.low_rank import LowRankSolution, as_capacities
+from proxcert.model.solution import warn_if_unconverged
+from proxcert.model.validation import as_count, as_tol
 
 _RELAXATION = 1.6
 _ROUND = 10  # steps between looks at the gap

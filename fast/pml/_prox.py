@@ -5,10 +5,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxcert.model._arrays import EPS, Floats, vector_kernel
-from proxcert.model._solution import Solution
-from proxcert.model.pml._kernel import Kernel
-from proxcert.model.pml._prox import as_prox_inputs, prox_certificate
+from proxcert.model.arrays import EPS, Floats
+from proxcert.model.jit import vector_kernel
+from proxcert.model.kernel import Kernel
+from proxcert.model.kernel_prox import as_prox_inputs, prox_certificate
+from proxcert.model.solution import Solution
 
 _NEWTON_STEPS = 25  # after which the bracket is bisected
 _MOST_STEPS = 200

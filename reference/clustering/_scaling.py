@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from proxcert.model._arrays import Floats
-from proxcert.model._graph import Graph
-from proxcert.model.clustering._problem import ClusteringProblem
+from proxcert.model.arrays import Floats
+from proxcert.model.clustering import ClusteringProblem
+from proxcert.model.graph import Graph
 
 
 class Scaling:

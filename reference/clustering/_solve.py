@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from proxcert.model._arrays import Floats
-from proxcert.model._checks import as_tol
-from proxcert.model._partition import averaged, first_members
-from proxcert.model.clustering._gap import certify
-from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
+from proxcert.model.arrays import Floats
+from proxcert.model.clustering import ClusteringProblem, ClusteringSolution
+from proxcert.model.gap import certify
+from proxcert.model.partition import averaged, first_members
+from proxcert.model.validation import as_tol
 from proxcert.reference._cvxpy import Formulation, SolverError, as_solver, run
 from proxcert.reference.clustering._formulations import least_congestion
 from proxcert.reference.clustering._scaling import Scaling

@@ -8,9 +8,9 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from proxcert.model._arrays import Floats
-from proxcert.model.general._norms import DUAL_EXPONENT, Norm
-from proxcert.model.general._problem import SumOfNorms
+from proxcert.model.arrays import Floats
+from proxcert.model.norms import DUAL_EXPONENT, Norm
+from proxcert.model.sum_of_norms import SumOfNorms
 from proxcert.reference._cvxpy import Formulation, multiplier, value
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from proxcert.model.general._problem import SumOfNorms, SumOfNormsSolution
+from proxcert.model.sum_of_norms import SumOfNorms, SumOfNormsSolution
 from proxcert.reference._cvxpy import Formulation, run
 
 _ZERO = 1e-7  # a group is zero below this share of the size of the terms' images of X

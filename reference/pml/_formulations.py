@@ -8,11 +8,11 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxcert.model._checks import as_finite, as_shaped, refuse
-from proxcert.model.pml._denoising import DenoisingProblem
-from proxcert.model.pml._kernel import Kernel, as_kernel
-from proxcert.model.pml._low_rank import as_capacities
-from proxcert.model.pml._prox import as_prox_inputs
+from proxcert.model.denoising import DenoisingProblem
+from proxcert.model.kernel import Kernel, as_kernel
+from proxcert.model.kernel_prox import as_prox_inputs
+from proxcert.model.low_rank import as_capacities
+from proxcert.model.validation import as_finite, as_shaped, refuse
 from proxcert.reference._cvxpy import Formulation, multiplier, value
 
 _MOST_SEMIDEFINITE_POINTS = 60  # the solver's memory grows as n⁴

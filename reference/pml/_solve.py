@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxcert.model._arrays import Floats
-from proxcert.model._checks import as_tol
-from proxcert.model._solution import Solution
-from proxcert.model.pml._denoising import DenoisingProblem
-from proxcert.model.pml._kernel import Kernel, as_kernel
-from proxcert.model.pml._low_rank import LowRankSolution, as_capacities
-from proxcert.model.pml._prox import as_prox_inputs, prox_certificate
+from proxcert.model.arrays import Floats
+from proxcert.model.denoising import DenoisingProblem
+from proxcert.model.kernel import Kernel, as_kernel
+from proxcert.model.kernel_prox import as_prox_inputs, prox_certificate
+from proxcert.model.low_rank import LowRankSolution, as_capacities
+from proxcert.model.solution import Solution
+from proxcert.model.validation import as_tol
 from proxcert.reference._cvxpy import Formulation, as_solver, run, warn_if_inaccurate
 from proxcert.reference.pml._formulations import (
     denoising_primal,

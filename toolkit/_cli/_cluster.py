@@ -19,7 +19,7 @@ from proxcert._table import (
     require_writable,
     write_table,
 )
-from proxcert.model._arrays import Floats
+from proxcert.model.arrays import Floats
 
 if TYPE_CHECKING:
     from proxcert.clustering import ConvexClustering

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from proxcert._table import require_writable, write_rows
-from proxcert.model._arrays import Indices
+from proxcert.model.arrays import Indices
 
 if TYPE_CHECKING:
     from proxcert.pml import MultiLabelData

@@ -24,7 +24,7 @@ from proxcert._table._kinds import (
     parse,
 )
 from proxcert._table._read import Options, Table, kept_columns
-from proxcert.model._arrays import Floats
+from proxcert.model.arrays import Floats
 
 _INDEX = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|level_0|__index_level_\d+__")
 _DATE = re.compile(r"(?i)(.*[\W_])?(date|datum|datetime|timestamp)")

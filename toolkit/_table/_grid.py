@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from proxcert._table._kinds import EMPTY, STORED, Column, Kinds, classify
-from proxcert.model._arrays import Floats, Indices
+from proxcert.model.arrays import Floats, Indices
 
 _BATCH = 200  # rows held as Python objects at a time; many more keep the garbage collector busy
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from proxcert.model._arrays import Floats, Indices
+from proxcert.model.arrays import Floats, Indices
 
 Kinds = NDArray[np.int8]
 (

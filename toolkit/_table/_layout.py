@@ -6,7 +6,7 @@ import numpy as np
 
 from proxcert._table._grid import Grid
 from proxcert._table._kinds import BOOLEAN, EMPTY, INTEGER, NEARLY, NUMBER, TEXT, Frame, parse
-from proxcert.model._arrays import Indices
+from proxcert.model.arrays import Indices
 
 _HEAD = 100  # rows searched for the header
 _MEASURE = r"[kcdmµμunMG]?(m|g|s|l|L|mol|Pa|Hz|W|Wh|J|V|A|N|K|M|B|bar|cal)|h|min|sec|in|ft|lbs?"

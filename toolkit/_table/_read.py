@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from proxcert._table._cells import decode, split
-from proxcert.model._arrays import Floats
+from proxcert.model.arrays import Floats
 
 if TYPE_CHECKING:
     from proxcert._table._kinds import Frame

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from proxcert.check._report import Report
 from proxcert.check._search import Check, Instances, UndecidedError, WrongError
 from proxcert.check._truth import optimum
-from proxcert.model._checks import as_tol
+from proxcert.model.validation import as_tol
 from proxcert.reference._cvxpy import as_solver
 
 _STYLES = ("ordinary", "ties", "zeros", "rank one", "large", "small")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from proxcert import fast
 from proxcert.model import ClusteringProblem, ClusteringSolution, Graph, knn_graph
-from proxcert.model._arrays import Floats, Indices
+from proxcert.model.arrays import Floats, Indices
 
 GRAPHS = ("chain", "star", "tree", "complete", "knn", "disconnected")
 

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from proxcert.check._report import Report
 from proxcert.check._search import Check, Instances, UndecidedError, WrongError, as_answer, call
 from proxcert.check._truth import optimum
-from proxcert.model._arrays import Floats
-from proxcert.model._checks import as_count, as_shaped, as_tol
+from proxcert.model.arrays import Floats
+from proxcert.model.validation import as_count, as_shaped, as_tol
 from proxcert.reference._cvxpy import as_solver
 
 Penalty = Callable[[cp.Variable], Any]

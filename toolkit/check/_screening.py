@@ -13,7 +13,7 @@ from proxcert.check._search import Check, Instances, UndecidedError, WrongError,
 from proxcert.check._starts import with_starts
 from proxcert.check._truth import ground_truth
 from proxcert.model import ClusteringProblem, ClusteringSolution
-from proxcert.model._graph import edge_lengths
+from proxcert.model.graph import edge_lengths
 from proxcert.reference._cvxpy import as_solver
 
 

@@ -14,8 +14,8 @@ from hypothesis.strategies import SearchStrategy
 from numpy.typing import ArrayLike, NDArray
 
 from proxcert.check._report import Case, Counterexample, Report
-from proxcert.model._arrays import Floats
-from proxcert.model._checks import as_count, as_shaped
+from proxcert.model.arrays import Floats
+from proxcert.model.validation import as_count, as_shaped
 
 Instances = SearchStrategy[Any] | Iterable[Any]
 _Case = TypeVar("_Case", bound=Case)

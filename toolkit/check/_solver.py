@@ -11,9 +11,9 @@ from proxcert.check._report import Report
 from proxcert.check._search import Check, Instances, UndecidedError, WrongError, as_answer, call
 from proxcert.check._truth import ground_truth
 from proxcert.model import ClusteringProblem, ClusteringSolution, certify
-from proxcert.model._arrays import Floats
-from proxcert.model._checks import as_tol
-from proxcert.model._graph import edge_lengths
+from proxcert.model.arrays import Floats
+from proxcert.model.graph import edge_lengths
+from proxcert.model.validation import as_tol
 from proxcert.reference._cvxpy import as_solver
 
 _TIGHT = 1e-10  # the relative gap from which labels are compared

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from proxcert import fast
 from proxcert.check._instances import Instance, instances
 from proxcert.model import ClusteringProblem, ClusteringSolution, ConvergenceWarning, certify
-from proxcert.model._checks import as_shaped
-from proxcert.model._partition import averaged
+from proxcert.model.partition import averaged
+from proxcert.model.validation import as_shaped
 
 _STEPS = (1.1, 1.01, 1.0, 1.4, 3.0, 0.8)  # the start's λ over the instance's
 _TOLERANCES = (1e-12, 1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9)

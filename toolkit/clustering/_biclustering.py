@@ -10,7 +10,7 @@ from sklearn.utils.validation import validate_data
 from proxcert import fast
 from proxcert.clustering._cutter import Cutter
 from proxcert.formulations import biclustering
-from proxcert.model._checks import as_count, as_points
+from proxcert.model.validation import as_count, as_points
 
 
 class ConvexBiclustering(BiclusterMixin, BaseEstimator):  # type: ignore[misc]

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from proxcert.model._arrays import Floats, Indices
-from proxcert.model._partition import first_members
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.partition import first_members
 
 _MAJORITY = 0.6
 _LEAST_ISLAND = 6

@@ -13,10 +13,10 @@ from proxcert.clustering._cuts import Pick, halvings, island_votes, largest, wit
 from proxcert.clustering._density import Density
 from proxcert.clustering._hierarchy import nested
 from proxcert.clustering._selection import select
-from proxcert.model._arrays import Floats, Indices
-from proxcert.model._neighbors import nearest
-from proxcert.model._partition import first_members
-from proxcert.model.clustering._problem import ClusteringSolution
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.clustering import ClusteringSolution
+from proxcert.model.neighbors import nearest
+from proxcert.model.partition import first_members
 
 _TIGHTENING = 1e-3  # a small gap settles the objective long before it settles the labels
 _PROOF_SWEEPS = 1_000

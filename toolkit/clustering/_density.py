@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from proxcert.model._arrays import Floats, Indices
-from proxcert.model._graph import edge_lengths
-from proxcert.model._neighbors import neighbors
-from proxcert.model._partition import distinct_rows
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.graph import edge_lengths
+from proxcert.model.neighbors import neighbors
+from proxcert.model.partition import distinct_rows
 
 _NEIGHBORS = 15  # of the density estimate
 _LINKS = 10  # neighbours that a ridge of density may pass through

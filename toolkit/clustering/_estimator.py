@@ -18,12 +18,12 @@ from proxcert.clustering._graphs import default_graph, given_graph
 from proxcert.clustering._hierarchy import linkage, nested
 from proxcert.formulations import clustering_with_missing, imputed
 from proxcert.model import ClusteringProblem
-from proxcert.model._arrays import Floats, Indices
-from proxcert.model._checks import as_count, as_points_with_gaps, dense, require_choice
-from proxcert.model._display import Summary
-from proxcert.model._graph import edge_lengths
-from proxcert.model._neighbors import nearest
-from proxcert.model._partition import means
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.display import Summary
+from proxcert.model.graph import edge_lengths
+from proxcert.model.neighbors import nearest
+from proxcert.model.partition import means
+from proxcert.model.validation import as_count, as_points_with_gaps, dense, require_choice
 
 _CUT_PARAMETERS = ("n_clusters", "min_cluster_size", "outliers")
 _MOST_CERTIFIED_ROWS = 50_000

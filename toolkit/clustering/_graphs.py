@@ -7,8 +7,8 @@ from scipy import sparse
 
 from proxcert.clustering._strays import strays
 from proxcert.model import Graph, knn_graph
-from proxcert.model._arrays import Floats, Indices
-from proxcert.model._partition import components
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.partition import components
 
 
 def default_graph(points: Floats, n_neighbors: int, k: int) -> tuple[Graph, Floats, Indices]:

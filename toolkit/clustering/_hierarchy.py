@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from proxcert.model._arrays import Floats, Indices
-from proxcert.model._partition import first_members
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.partition import first_members
 
 
 def nested(partitions: Sequence[Indices]) -> list[Indices]:

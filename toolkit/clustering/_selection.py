@@ -7,8 +7,8 @@ import numpy as np
 
 from proxcert.clustering._cuts import Pick
 from proxcert.clustering._density import Density
-from proxcert.model._arrays import Floats, Indices
-from proxcert.model._partition import first_members
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.partition import first_members
 
 _DEEP = 0.3  # a valley, in log density, that chance seldom leaves
 _LASTING = 3.0  # a lifetime, in log λ, that chance seldom gives in many dimensions

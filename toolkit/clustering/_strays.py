@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from proxcert.model._arrays import Floats, Mask
+from proxcert.model.arrays import Floats, Mask
 
 _MOST_STRAYS = 5
 _FACTOR = 5.0

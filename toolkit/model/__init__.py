@@ -1,16 +1,16 @@
 """Problems, graphs, solutions and the duality gap: what both solver layers share."""
 
-from proxcert.model._builders import complete_graph, knn_graph, mst_graph
-from proxcert.model._graph import Graph
-from proxcert.model._solution import Certificate, ConvergenceWarning, Solution
-from proxcert.model.clustering._gap import certify
-from proxcert.model.clustering._problem import ClusteringProblem, ClusteringSolution
-from proxcert.model.general._norms import Norm
-from proxcert.model.general._problem import SumOfNorms, SumOfNormsSolution
-from proxcert.model.general._term import Term
-from proxcert.model.pml._denoising import DenoisingProblem
-from proxcert.model.pml._kernel import Kernel
-from proxcert.model.pml._low_rank import LowRankSolution
+from proxcert.model.builders import complete_graph, knn_graph, mst_graph
+from proxcert.model.clustering import ClusteringProblem, ClusteringSolution
+from proxcert.model.denoising import DenoisingProblem
+from proxcert.model.gap import certify
+from proxcert.model.graph import Graph
+from proxcert.model.kernel import Kernel
+from proxcert.model.low_rank import LowRankSolution
+from proxcert.model.norms import Norm
+from proxcert.model.solution import Certificate, ConvergenceWarning, Solution
+from proxcert.model.sum_of_norms import SumOfNorms, SumOfNormsSolution
+from proxcert.model.term import Term
 
 __all__ = [
     "Certificate",

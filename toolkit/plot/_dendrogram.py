@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
 
 from proxcert.clustering._hierarchy import nested
-from proxcert.model._partition import first_members
+from proxcert.model.partition import first_members
 from proxcert.plot._inputs import as_names, sample
 from proxcert.plot._style import axes, badge, colors, share
 from proxcert.plot._tree import Source, Tree, branch_styles

@@ -8,8 +8,8 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from proxcert.clustering import ConvexBiclustering
-from proxcert.model._arrays import Mask
-from proxcert.model._checks import as_count, as_labels
+from proxcert.model.arrays import Mask
+from proxcert.model.validation import as_count, as_labels
 from proxcert.plot._inputs import as_names, require, sample
 from proxcert.plot._style import axes, share
 from proxcert.pml import PartialMultiLabelClassifier

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from proxcert.model._arrays import Indices
-from proxcert.model._checks import as_count
-from proxcert.model._partition import first_members
+from proxcert.model.arrays import Indices
+from proxcert.model.partition import first_members
+from proxcert.model.validation import as_count
 
 
 def require(value: object, name: str, *kinds: type) -> None:

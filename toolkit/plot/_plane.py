@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from sklearn.utils.extmath import randomized_svd
 
 from proxcert.clustering._strays import strays
-from proxcert.model._arrays import Floats
+from proxcert.model.arrays import Floats
 
 
 class Plane:

@@ -5,7 +5,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba, to_rgba_array
 
-from proxcert.model._arrays import Floats, Indices
+from proxcert.model.arrays import Floats, Indices
 
 INK, PALE = to_rgba("0.25"), to_rgba("0.72")
 # Strong colours first, and no grey, which stands for no cluster.

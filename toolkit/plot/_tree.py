@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from proxcert.clustering import ConvexClustering
 from proxcert.fast import ClusteringPath, SumOfNormsPath
-from proxcert.model._arrays import Floats, Indices
-from proxcert.model._checks import as_shaped, refuse
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.validation import as_shaped, refuse
 from proxcert.plot._inputs import require
 from proxcert.plot._style import INK, MOST_BADGES, colors
 

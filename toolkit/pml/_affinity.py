@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from proxcert import fast
 from proxcert.model import Graph, Kernel
-from proxcert.model._arrays import Floats, Indices
+from proxcert.model.arrays import Floats, Indices
 from proxcert.pml._features import Rows
 
 _KNN_BLOCK, _LOW_RANK_BLOCK = 4_000, 400  # rows compared at once, to keep the time near linear

@@ -14,8 +14,8 @@ from scipy import sparse
 
 from proxcert._table._cells import read_text
 from proxcert._table._numbers import is_number
-from proxcert.model._arrays import Floats
-from proxcert.model._checks import as_labels
+from proxcert.model.arrays import Floats
+from proxcert.model.validation import as_labels
 from proxcert.pml._data import MultiLabelData
 
 Attribute = tuple[str, str | list[str]]  # a name, and a type or the values of a nominal

@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxcert import fast
 from proxcert.model import DenoisingProblem, Graph
-from proxcert.model._arrays import Floats
-from proxcert.model._checks import as_count, as_labels, as_nonnegative, dense, require_choice
+from proxcert.model.arrays import Floats
+from proxcert.model.validation import as_count, as_labels, as_nonnegative, dense, require_choice
 from proxcert.pml._affinity import jaccard_affinity, knn_affinity, low_rank_affinity
 from proxcert.pml._features import Rows, Scaling, Similarity, relevance
 from proxcert.pml._noise import NoiseModel

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from proxcert.model._arrays import Indices
+from proxcert.model.arrays import Indices
 
 
 @dataclass(frozen=True, eq=False)

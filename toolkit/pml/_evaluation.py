@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import metrics
 
-from proxcert.model._arrays import Indices
-from proxcert.model._checks import as_count, as_labels, as_shaped
+from proxcert.model.arrays import Indices
+from proxcert.model.validation import as_count, as_labels, as_shaped
 
 
 def add_false_candidates(labels: ArrayLike, n_false: int = 2, seed: int = 0) -> Indices:

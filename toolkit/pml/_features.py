@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn.metrics.pairwise import euclidean_distances, manhattan_distances
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler, normalize
 
-from proxcert.model._arrays import Floats
-from proxcert.model._checks import dense
+from proxcert.model.arrays import Floats
+from proxcert.model.validation import dense
 
 Rows = Any  # an (n, p) array, dense or in CSR form
 

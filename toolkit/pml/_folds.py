@@ -9,8 +9,8 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 from sklearn.utils import check_array
 
-from proxcert.model._arrays import Floats, Mask
-from proxcert.model._checks import as_jobs, as_labels
+from proxcert.model.arrays import Floats, Mask
+from proxcert.model.validation import as_jobs, as_labels
 from proxcert.pml._classifier import PartialMultiLabelClassifier
 from proxcert.pml._evaluation import multilabel_metrics
 

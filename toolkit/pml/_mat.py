@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import io
 
-from proxcert.model._checks import as_finite, as_labels
+from proxcert.model.validation import as_finite, as_labels
 from proxcert.pml._data import MultiLabelData
 
 _NAMES = {

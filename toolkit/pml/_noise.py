@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from proxcert.model._arrays import Floats
+from proxcert.model.arrays import Floats
 
 _SHRINKAGE = 0.1  # keeps the fit finite where the scores separate a label perfectly
 

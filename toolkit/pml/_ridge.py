@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils import gen_batches
 
-from proxcert.model._arrays import Floats
+from proxcert.model.arrays import Floats
 from proxcert.pml._features import Rows
 
 _MOST_EXACT_ROWS = 3_000

@@ -7,7 +7,7 @@ import numpy as np
 
 from proxcert.fast.clustering._iterate import Iterate
 from proxcert.fast.clustering._network import Network
-from proxcert.model._arrays import EPS, Floats, Mask
+from proxcert.model.arrays import EPS, Floats, Mask
 
 MARGIN = 1e-10  # of each strict inequality, for the rounding of long sums
 

@@ -18,10 +18,10 @@ from proxcert.fast.clustering._iterate import Start
 from proxcert.fast.clustering._lambda_max import lambda_max
 from proxcert.fast.clustering._laplacian import MOST_WORK, Laplacian
 from proxcert.fast.clustering._layout import Layout
-from proxcert.model._arrays import Floats, Mask
-from proxcert.model._checks import as_lam, as_nonnegative
-from proxcert.model._partition import centered, components
-from proxcert.model.clustering._problem import ClusteringProblem
+from proxcert.model.arrays import Floats, Mask
+from proxcert.model.clustering import ClusteringProblem
+from proxcert.model.partition import centered, components
+from proxcert.model.validation import as_lam, as_nonnegative
 
 _MOST_NODES = 10_000  # the diagonal of D̄⁻¹ takes a solve for each
 _BATCH = 64

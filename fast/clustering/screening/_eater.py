@@ -7,8 +7,8 @@ from proxcert.fast.clustering._iterate import Iterate, judged
 from proxcert.fast.clustering._network import Network
 from proxcert.fast.clustering.screening._ball import Ball
 from proxcert.fast.clustering.screening._rules import bridge_rule
-from proxcert.model._arrays import Floats, Indices
-from proxcert.model._partition import averaged, centered, components
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.partition import averaged, centered, components
 
 
 def eater(network: Network, iterate: Iterate) -> Indices:

@@ -10,8 +10,8 @@ from proxcert.fast.clustering._network import Network
 from proxcert.fast.clustering.screening._ball import Ball
 from proxcert.fast.clustering.screening._reduce import Reduction
 from proxcert.fast.clustering.screening._rules import cluster_rule, gap_rules, slack_forest
-from proxcert.model._arrays import Indices, Mask
-from proxcert.model._partition import components
+from proxcert.model.arrays import Indices, Mask
+from proxcert.model.partition import components
 
 _ROOM = (0.1, 1e-2, 1e-3, 1e-4)  # shares of capacity that inner flows try to leave free
 _INNER_SWEEPS = 1_000

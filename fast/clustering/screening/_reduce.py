@@ -9,8 +9,8 @@ from proxcert.fast.clustering._contraction import Contraction
 from proxcert.fast.clustering._forests import rooted
 from proxcert.fast.clustering._iterate import Iterate, Method, Start, judged, settled
 from proxcert.fast.clustering._network import Network
-from proxcert.model._arrays import Indices, Mask
-from proxcert.model._partition import means, spanning_forest
+from proxcert.model.arrays import Indices, Mask
+from proxcert.model.partition import means, spanning_forest
 
 Rule = Callable[[Network, Iterate], Indices]  # gives a rooted forest of edges that are proved fused
 

@@ -7,8 +7,8 @@ from proxcert.fast.clustering._forests import bridges, rooted, subtree_sums, tre
 from proxcert.fast.clustering._iterate import Iterate
 from proxcert.fast.clustering._network import Network
 from proxcert.fast.clustering.screening._ball import MARGIN, Ball
-from proxcert.model._arrays import Floats, Indices, Mask
-from proxcert.model._partition import centered, spanning_forest
+from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.partition import centered, spanning_forest
 
 _ROOMY = 0.9  # edges below this load are tried as the skeleton of clusters
 

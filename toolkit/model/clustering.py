@@ -1,0 +1,147 @@
+"""The convex clustering problem and its solutions."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proxcert.model.arrays import Floats, Indices, frozen
+from proxcert.model.graph import Graph, edge_lengths
+from proxcert.model.norms import DUAL_EXPONENT, within
+from proxcert.model.partition import centered, components, medians
+from proxcert.model.solution import Immutable, Solution
+from proxcert.model.validation import as_lam, as_points, as_shaped, refuse
+
+_SAMPLE = 100_000  # edges; enough for a quartile
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class ClusteringProblem(Immutable):
+    """Convex clustering on a graph, for any λ ≥ 0.
+
+    ``min_A ½ Σ_i m_i ‖a_i − x_i‖² + λ Σ_(i,j) w_ij ‖a_i − a_j‖_q``
+
+    Parameters
+    ----------
+    X : array_like of shape (n, p)
+        The points. The problem keeps a read-only float64 copy.
+    graph : Graph
+        The edges and their weights w: a tree for TCC, any graph for CGCC.
+    norm : {1, 2, np.inf}
+        The norm q.
+    sample_weight : array_like of shape (n,), optional
+        The positive masses m; 1 by default.
+    """
+
+    X: Floats
+    graph: Graph
+    norm: float
+    sample_weight: Floats
+
+    def __init__(
+        self, X: ArrayLike, graph: Graph, norm: float = 2, sample_weight: ArrayLike | None = None
+    ) -> None:
+        X = as_points(X)
+        if not isinstance(graph, Graph):
+            raise TypeError(
+                f"graph must be a Graph, not {type(graph).__name__}; "
+                "see knn_graph and Graph.from_sparse"
+            )
+        if graph.n_nodes != len(X):
+            raise ValueError(f"X has {len(X)} rows, but the graph has {graph.n_nodes} nodes")
+        if norm not in tuple(DUAL_EXPONENT):
+            raise ValueError(f"norm must be 1, 2 or np.inf, not {norm!r}")
+        masses = np.ones(len(X))
+        if sample_weight is not None:
+            masses = as_shaped(sample_weight, "sample_weight", masses.shape)
+            refuse(masses <= 0, masses, "sample_weight", "must be positive")
+        self.__setstate__({"X": X, "graph": graph, "norm": float(norm), "sample_weight": masses})
+
+    @property
+    def dual_norm(self) -> float:
+        """The exponent q̄ with 1/q + 1/q̄ = 1, in which flows are bounded."""
+        return DUAL_EXPONENT[self.norm]
+
+    @cached_property
+    def centered(self) -> Floats:
+        """X̃: the points less the mean of their component, of shape (n, p)."""
+        parts = self.graph.components
+        near = self.X - medians(self.X, parts)[parts]  # so that a large shift costs no digits
+        return frozen(centered(near, self.sample_weight, parts))
+
+    @cached_property
+    def robust_scale(self) -> float:
+        """A generous diameter of the data that rests on its short edges, not on outliers."""
+        graph = self.graph
+        for step in (1 + graph.n_edges // _SAMPLE, 1):
+            lengths = edge_lengths(self.X, np.ascontiguousarray(graph.edges[::step]))
+            lengths = lengths[(lengths > 0) & (graph.weights[::step] > 0)]
+            if lengths.size > _SAMPLE / 10:
+                break
+        if not lengths.size:
+            return math.inf
+        quartile = float(np.quantile(lengths, 0.25, method="lower"))
+        return 10 * math.sqrt(lengths.size * step) * quartile
+
+    def capacity(self, lam: float) -> Floats:
+        """Each edge's bound ``c_e = λ w_e`` on its flow, of shape (m,)."""
+        return self._checked(lam) * self.graph.weights
+
+    def _checked(self, lam: float) -> float:
+        if math.isinf((lam := as_lam(lam)) * self._heaviest):
+            raise ValueError(f"lam={lam:g} times the largest weight overflows float64")
+        return lam
+
+    @cached_property
+    def _heaviest(self) -> float:
+        return float(self.graph.weights.max(initial=0))
+
+    def feasible(self, lam: float, flows: Floats) -> Floats:
+        """The flows, with each row that is past its capacity scaled back to it."""
+        return within(self.norm, flows, self.capacity(lam))
+
+    def clusters(self, centroids: Floats, threshold: float = 0.0) -> Indices:
+        """Label the components of the edges whose centroids lie within ``threshold``."""
+        graph = self.graph
+        fused = (edge_lengths(centroids, graph.edges) <= threshold) & (graph.weights > 0)
+        return components(graph.n_nodes, graph.edges, fused)
+
+    def __repr__(self) -> str:
+        n, p = self.X.shape
+        return f"ClusteringProblem(n={n}, p={p}, n_edges={self.graph.n_edges}, norm={self.norm:g})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ClusteringSolution(Solution):
+    """A `Solution` of a `ClusteringProblem` at one λ.
+
+    Attributes
+    ----------
+    labels : ndarray of shape (n,)
+        The components of the fused edges, numbered by first row. They hold to the tolerance of
+        the solve: clusters closer than ``√(2·gap)`` may be misjudged.
+    lam : float
+    """
+
+    labels: Indices
+    lam: float
+
+    @property
+    def centroids(self) -> Floats:
+        """The primal point A, of shape (n, p)."""
+        return self.primal
+
+    @property
+    def flows(self) -> Floats:
+        """The dual point F, of shape (m, p), with ``‖f_e‖_q̄ ≤ λ w_e``."""
+        return self.dual
+
+    @property
+    def n_clusters(self) -> int:
+        """The number of distinct labels."""
+        return int(self.labels.max()) + 1
+
+    def _facts(self) -> dict[str, object]:
+        return {"lam": self.lam, "n_clusters": self.n_clusters, **super()._facts()}

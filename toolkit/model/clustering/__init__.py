@@ -1,1 +1,0 @@
-"""The convex clustering problem and its duality gap."""

@@ -1,1 +1,0 @@
-"""Any least-squares loss plus a sum of norms."""

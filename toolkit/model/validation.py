@@ -1,0 +1,135 @@
+"""Input checks. Each returns a clean copy, or raises an error that names the cause."""
+
+import operator
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from proxcert.model.arrays import Floats, Mask
+
+# Squares of the data, and their products with weights, must stay within float64.
+_LARGEST = 1e100
+
+
+def refuse(bad: Mask, values: Floats, name: str, rule: str) -> None:
+    """Raise a ValueError that quotes the first entry marked ``bad``, if there is one."""
+    if bad.any():
+        index = np.unravel_index(bad.argmax(), bad.shape)
+        where = f"{name}[{', '.join(map(str, index))}]" if index else "it"
+        raise ValueError(f"{name} {rule}, but {where} is {values[index]}")
+
+
+def as_finite(values: ArrayLike, name: str, copy: bool = True) -> Floats:
+    """Real, finite numbers of any shape."""
+    if sparse.issparse(values):
+        raise TypeError(f"{name} must be dense; pass {name}.toarray()")
+    if np.ma.is_masked(values):  # type: ignore[no-untyped-call, unused-ignore]
+        raise ValueError(f"{name} must not have masked entries")
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("it is complex")
+        array = np.array(values, dtype=np.float64, order="C", copy=copy or None)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+    if not np.isfinite(array).all():
+        refuse(np.isnan(array), array, name, "must not contain NaN")
+        refuse(np.isinf(array), array, name, "must be finite (no infinity)")
+    return array
+
+
+def as_shaped(values: ArrayLike, name: str, shape: tuple[int, ...]) -> Floats:
+    """Finite numbers of the given shape."""
+    array = as_finite(values, name)
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
+    return array
+
+
+def as_nonnegative(values: ArrayLike, name: str, shape: tuple[int, ...]) -> Floats:
+    """Finite numbers of the given shape, none below zero."""
+    array = as_shaped(values, name, shape)
+    refuse(array < 0, array, name, "must not be negative")
+    return array
+
+
+def as_points(X: ArrayLike) -> Floats:
+    """A table with one point a row."""
+    points = as_finite(X, "X")
+    if points.ndim and not len(points):
+        raise ValueError("X is empty: it has no rows")
+    if points.ndim != 2:
+        raise ValueError(
+            f"X must be 2-D with shape (n_points, n_features), not {points.shape}; "
+            "for one feature, pass X.reshape(-1, 1)"
+        )
+    if not points.shape[1]:
+        raise ValueError("X is empty: it has no columns")
+    refuse(np.abs(points) > _LARGEST, points, "X", f"must be scaled to within ±{_LARGEST:g}")
+    if 0 < (spread := np.ptp(points, axis=0).max()) < 1 / _LARGEST:
+        raise ValueError(f"X spans only {spread:g}; scale it to span at least {1 / _LARGEST:g}")
+    return points
+
+
+def as_points_with_gaps(X: ArrayLike) -> Floats:
+    """A table in which NaN marks missing entries, but no whole row or column."""
+    table = np.array(dense(X), np.float64)
+    gaps = np.isnan(table)
+    as_points(np.where(gaps, 0, table))
+    for axis, name in enumerate(("column", "row")):
+        if (empty := np.flatnonzero(gaps.all(axis=axis))).size:
+            raise ValueError(f"{name} {empty[0]} of X has no value at all")
+    return table
+
+
+def dense(table: Any) -> Any:
+    """A SciPy sparse matrix as an array, and anything else as it is."""
+    to_array = getattr(table, "toarray", None)
+    return to_array() if to_array else table
+
+
+def as_labels(labels: Any, name: str) -> Mask:
+    """A matrix of labels, dense or sparse, coded 0/1 or −1/+1."""
+    table = as_finite(dense(labels), name)
+    if table.ndim != 2 or not table.size:
+        raise ValueError(f"{name} must have shape (n_samples, n_labels), not {table.shape}")
+    absent = -1 if (table == -1).any() else 0
+    refuse((table != 1) & (table != absent), table, name, "must be coded 0/1 or −1/+1")
+    return table > 0
+
+
+def as_lam(lam: float) -> float:
+    """The penalty's strength λ."""
+    return float(as_nonnegative(lam, "lam", ()))
+
+
+def as_tol(tol: float) -> float:
+    """A relative tolerance."""
+    return float(as_nonnegative(tol, "tol", ()))
+
+
+def require_choice(value: object, name: str, choices: Sequence[str | None]) -> None:
+    """Refuse a value that is not among the choices."""
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def as_count(count: int, name: str) -> int:
+    """A positive integer."""
+    try:
+        count = operator.index(count)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {count!r}") from None
+    if count < 1:
+        raise ValueError(f"{name} must be at least 1, not {count}")
+    return count
+
+
+def as_jobs(n_jobs: int | None) -> int | None:
+    """A number of workers, as joblib counts them."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None, a number of workers, or −1 for all, not {n_jobs!r}")
+    return n_jobs
