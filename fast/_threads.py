@@ -8,11 +8,14 @@ import math
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import TypeVar
+from functools import cache, partial
+from operator import call
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from proxcert.model.jit import n_threads
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 _LEAST_ENTRIES = 50_000
 
@@ -23,9 +26,19 @@ _Result = TypeVar("_Result")
 
 
 @cache
-def _pool(_process: int) -> ThreadPoolExecutor:
+def _pool(_process: int) -> "Executor":
     """One for each process, as threads do not survive a fork."""
+    from concurrent.futures import ThreadPoolExecutor  # see `_started`
+
     return ThreadPoolExecutor(thread_name_prefix="proxcert")
+
+
+def _started(task: Callable[[], _Result]) -> Callable[[], _Result]:
+    """A call that waits for the task's result."""
+    try:
+        return _pool(os.getpid()).submit(task).result
+    except RuntimeError:  # once the main thread has ended, pools neither load nor take work
+        return task
 
 
 def threaded(
@@ -43,8 +56,15 @@ def threaded(
         finally:
             _state.is_sharing = False
 
-    others = [_pool(os.getpid()).submit(share, start) for start in range(size, len(items), size)]
+    others = [_started(partial(share, start)) for start in range(size, len(items), size)]
     results = share(0)
     for other in others:
-        results += other.result()
+        results += other()
     return results
+
+
+def together(
+    first: Callable[[], _Item], second: Callable[[], _Result], n_entries: float
+) -> tuple[_Item, _Result]:
+    """Two calls, `threaded`."""
+    return cast(tuple[_Item, _Result], tuple(threaded(call, [first, second], n_entries)))

@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from proxcert.model.arrays import Floats
-from proxcert.model.solution import ConvergenceWarning, Solution, describe_gap
+from proxcert.model.solution import Solution, Status, warn_unless_solved
 
 # Tighter than the solvers usually reach: they return their best point, and the gap judges it.
 _SETTINGS: dict[str, dict[str, float]] = {
@@ -77,12 +77,12 @@ def multiplier(equality: cp.Constraint) -> Floats:
     return value(equality.dual_variables[0])
 
 
+def ending(problem: cp.Problem) -> Status:
+    """The status of a solve, should its gap not bear it out."""
+    return "max_iter" if problem.status == cp.USER_LIMIT else "stalled"
+
+
 def warn_if_inaccurate(solution: Solution, solver: str, tol: float) -> None:
     """Warn, at the caller of a public function, if the gap does not bear the solver out."""
-    if not solution.converged:
-        warnings.warn(
-            f"{solver} is inaccurate, with {describe_gap(solution, tol)}; "
-            "this is not ground truth, so try another solver",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
+    advice = "; this is not ground truth, so try another solver"
+    warn_unless_solved(solution, tol, f" of {solver}, which is inaccurate,", advice, depth=2)

@@ -1,27 +1,26 @@
 """The entry points that every kind of problem shares."""
 
-from collections.abc import Callable
-from typing import Any, overload
+from typing import cast, overload
 
 from proxcert.model import ClusteringProblem, SumOfNorms, SumOfNormsSolution
-from proxcert.model.validation import as_lam, as_tol
-from proxcert.reference._cvxpy import Formulation, as_solver, warn_if_inaccurate
+from proxcert.model.validation import as_kind, as_lam, as_tol
+from proxcert.reference._cvxpy import as_solver, warn_if_inaccurate
 from proxcert.reference.clustering import _solve as clustering
 from proxcert.reference.clustering._formulations import cgcc_dual, cgcc_primal
 from proxcert.reference.clustering._solve import ReferenceSolution
 from proxcert.reference.general import _solve as general
 from proxcert.reference.general._formulations import dual, primal
 
-Statement = Callable[[Any, float], Formulation]
+Statement = clustering.Statement | general.Statement
 
 
 @overload
 def solve(
-    problem: ClusteringProblem, lam: float, solver: str = ..., **options: Any
+    problem: ClusteringProblem, lam: float, solver: str = ..., **options: object
 ) -> ReferenceSolution: ...
 @overload
 def solve(
-    problem: SumOfNorms, lam: float, solver: str = ..., **options: Any
+    problem: SumOfNorms, lam: float, solver: str = ..., **options: object
 ) -> SumOfNormsSolution: ...
 def solve(
     problem: ClusteringProblem | SumOfNorms,
@@ -30,7 +29,7 @@ def solve(
     *,
     tol: float = 1e-7,
     formulation: Statement | None = None,
-    **options: Any,
+    **options: object,
 ) -> ReferenceSolution | SumOfNormsSolution:
     """Solve the primal with CVXPY. The flows are its multipliers.
 
@@ -41,7 +40,7 @@ def solve(
     solver : {"CLARABEL", "ECOS", "SCS"}
     tol : float
         The solver runs as far as it can. If the recomputed gap is above ``tol · objective``, the
-        result has ``converged=False`` and a warning is issued, whatever the solver reported.
+        result has another ``status`` than "solved", and a warning, whatever the solver reported.
     formulation : callable, optional
         By default `cgcc_primal`, or `primal` for a `SumOfNorms`. Others are `tcc_primal`,
         `tcc_difference_primal`, or your own.
@@ -61,11 +60,11 @@ def solve(
 
 @overload
 def solve_dual(
-    problem: ClusteringProblem, lam: float, solver: str = ..., **options: Any
+    problem: ClusteringProblem, lam: float, solver: str = ..., **options: object
 ) -> ReferenceSolution: ...
 @overload
 def solve_dual(
-    problem: SumOfNorms, lam: float, solver: str = ..., **options: Any
+    problem: SumOfNorms, lam: float, solver: str = ..., **options: object
 ) -> SumOfNormsSolution: ...
 def solve_dual(
     problem: ClusteringProblem | SumOfNorms,
@@ -74,7 +73,7 @@ def solve_dual(
     *,
     tol: float = 1e-7,
     formulation: Statement | None = None,
-    **options: Any,
+    **options: object,
 ) -> ReferenceSolution | SumOfNormsSolution:
     """Solve the dual: `cgcc_dual`, `tcc_dual` or `dual`. The primal point is its multipliers.
 
@@ -92,9 +91,10 @@ def _solve(
     lam: float,
     solver: str,
     tol: float,
-    options: dict[str, Any],
+    options: dict[str, object],
 ) -> ReferenceSolution | SumOfNormsSolution:
     settings = (as_lam(lam), as_solver(solver), as_tol(tol), options)
     if isinstance(problem, SumOfNorms):
-        return general.solve(state, problem, *settings)
-    return clustering.solve(state, problem, *settings)
+        return general.solve(cast(general.Statement, state), problem, *settings)
+    as_kind(problem, "problem", ClusteringProblem, SumOfNorms)
+    return clustering.solve(cast(clustering.Statement, state), problem, *settings)

@@ -15,6 +15,7 @@ from .model import DenoisingProblem as DenoisingProblem
 from .model import Graph as Graph
 from .model import Kernel as Kernel
 from .model import Norm as Norm
+from .model import RoundingWarning as RoundingWarning
 from .model import Solution as Solution
 from .model import SumOfNorms as SumOfNorms
 from .model import SumOfNormsSolution as SumOfNormsSolution

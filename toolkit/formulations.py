@@ -7,7 +7,7 @@ from scipy import sparse
 from proxcert.model import ClusteringProblem, Graph, Kernel, SumOfNorms, Term, knn_graph
 from proxcert.model.arrays import Floats
 from proxcert.model.kernel_prox import as_prox_inputs
-from proxcert.model.validation import as_nonnegative, as_points, as_points_with_gaps
+from proxcert.model.validation import as_nonnegative, as_points, as_points_with_missing
 
 __all__ = [
     "biclustering",
@@ -51,12 +51,12 @@ def clustering_with_missing(
 
     The default graph is `knn_graph` on `imputed` rows.
     """
-    table = as_points_with_gaps(X)
+    table = as_points_with_missing(X)
     graph, seen = graph or knn_graph(imputed(table)), ~np.isnan(table)
     problem = SumOfNorms(table, [Term(graph, norm=norm)], seen)
     # Rows without an edge move nothing, and a far one would only widen the bounds and the gap.
     linked = table[graph.degrees > 0]
-    if np.isnan(linked).all(axis=0).any():
+    if seen.all() or np.isnan(linked).all(axis=0).any():
         return problem
     bounds = (np.nanmin(linked, axis=0), np.nanmax(linked, axis=0))
     return SumOfNorms(table, problem.terms, seen, bounds)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,10 +10,10 @@ from scipy.sparse.linalg import splu
 
 from proxcert.model.arrays import Floats
 from proxcert.model.clustering import ClusteringProblem, ClusteringSolution
-from proxcert.model.gap import certify
 from proxcert.model.partition import averaged, first_members
+from proxcert.model.solution import Status
 from proxcert.model.validation import as_tol
-from proxcert.reference._cvxpy import Formulation, SolverError, as_solver, run
+from proxcert.reference._cvxpy import Formulation, SolverError, as_solver, ending, run
 from proxcert.reference.clustering._formulations import least_congestion
 from proxcert.reference.clustering._scaling import Scaling
 
@@ -46,14 +45,14 @@ def solve(
     lam: float,
     solver: str,
     tol: float,
-    options: dict[str, Any],
+    options: dict[str, object],
 ) -> ReferenceSolution:
     """See `reference.solve`."""
     no_flows = np.zeros((problem.graph.n_edges, problem.X.shape[1]))
-    unfused = certify(problem, lam, problem.X, no_flows).objective
+    unfused = problem.certify(lam, problem.X, no_flows).objective
     if unfused == 0:  # P ≥ 0, so A = X is optimal
         labels = problem.clusters(problem.X)
-        return ReferenceSolution(problem.X, no_flows, 0.0, 0.0, True, 0, labels, lam, 0.0)
+        return ReferenceSolution(problem.X, no_flows, 0.0, 0.0, "solved", 0, labels, lam, 0.0)
     fused = float((problem.sample_weight @ problem.centered**2).sum() / 2)
 
     attempts, failure = [], None
@@ -65,7 +64,8 @@ def solve(
         except SolverError as error:
             failure = error
             continue
-        attempts.append(_judge(problem, lam, *scaling.invert(*stated.read()), tol, n_iter))
+        points = scaling.invert(*stated.read())
+        attempts.append(_judge(problem, lam, *points, tol, n_iter, ending(stated.problem)))
         if attempts[-1].converged:
             return attempts[-1]
     if failure and not attempts:
@@ -74,11 +74,17 @@ def solve(
 
 
 def _judge(
-    problem: ClusteringProblem, lam: float, raw: Floats, flows: Floats, tol: float, n_iter: int
+    problem: ClusteringProblem,
+    lam: float,
+    raw: Floats,
+    flows: Floats,
+    tol: float,
+    n_iter: int,
+    otherwise: Status,
 ) -> ReferenceSolution:
     flows = problem.feasible(lam, flows)
     certificates = {
-        t: certify(problem, lam, _fuse(problem, raw, t), flows)
+        t: problem.certify(lam, _fuse(problem, raw, t), flows)
         for t in _thresholds(problem.centered)
     }
     best = min(certificates.values(), key=lambda certificate: certificate.reducible_gap)
@@ -96,7 +102,7 @@ def _judge(
         dual=flows,
         objective=certificate.objective,
         gap=certificate.gap,
-        converged=certificate.meets(tol),
+        status=certificate.status(tol) or otherwise,
         n_iter=n_iter,
         labels=problem.clusters(centroids),
         lam=lam,
@@ -105,7 +111,7 @@ def _judge(
 
 
 def lambda_max(
-    problem: ClusteringProblem, solver: str = "CLARABEL", *, tol: float = 1e-6, **options: Any
+    problem: ClusteringProblem, solver: str = "CLARABEL", *, tol: float = 1e-6, **options: object
 ) -> float:
     """The least λ at which each component is one cluster, from `least_congestion`.
 

@@ -3,14 +3,10 @@
 ``read`` gives A, and all the flows end to end; ``problem.split`` parts them.
 """
 
-from typing import Any
-
 import cvxpy as cp
 import numpy as np
 
-from proxcert.model.arrays import Floats
-from proxcert.model.norms import DUAL_EXPONENT, Norm
-from proxcert.model.sum_of_norms import SumOfNorms
+from proxcert.model.sum_of_norms import SumOfNorms, end_to_end
 from proxcert.reference._cvxpy import Formulation, multiplier, value
 
 
@@ -22,13 +18,13 @@ def primal(problem: SumOfNorms, lam: float) -> Formulation:
     for t, (part, capacity) in enumerate(zip(problem.parts, problem.capacities(lam), strict=True)):
         if len(capacity):
             Z = variables[f"Z{t}"] = cp.Variable(part.shape, name=f"Z{t}")
-            objective += capacity @ _norms(part.term.norm, Z, dual=False)
+            objective += capacity @ part.term.norm.expression(Z)
             splits.append(Z == part.term.apply(A))
     bounds = [A[i, j] >= problem.low[j], A[i, j] <= problem.high[j]] if i.size else []
     return Formulation(
         _problem(cp.Minimize(objective), splits + bounds),
         variables,
-        lambda: (value(A), _end_to_end([-multiplier(split) for split in splits])),
+        lambda: (value(A), end_to_end([-multiplier(split) for split in splits])),
     )
 
 
@@ -48,28 +44,18 @@ def dual(problem: SumOfNorms, lam: float) -> Formulation:
     for t, (part, capacity) in enumerate(zip(problem.parts, problem.capacities(lam), strict=True)):
         if len(capacity):
             F = flows[f"F{t}"] = cp.Variable(part.shape, name=f"F{t}")
-            limits.append(_norms(part.term.norm, F, dual=True) <= capacity)
+            limits.append(part.term.norm.dual_expression(F) <= capacity)
             outflow = part.term.adjoint(F) + outflow
     balance = U == outflow
     return Formulation(
         _problem(cp.Maximize(gain), [balance, *limits]),
         {"U": U, **flows},
-        lambda: (multiplier(balance), _end_to_end([value(F) for F in flows.values()])),
+        lambda: (multiplier(balance), end_to_end([value(F) for F in flows.values()])),
     )
 
 
-def _norms(norm: float | Norm, table: cp.Expression, dual: bool) -> cp.Expression:
-    if isinstance(norm, Norm):
-        return (norm.dual_expression if dual else norm.expression)(table)
-    return cp.norm(table, DUAL_EXPONENT[norm] if dual else norm, axis=1)
-
-
-def _problem(objective: Any, constraints: list[cp.Constraint]) -> cp.Problem:
+def _problem(objective: cp.Minimize | cp.Maximize, constraints: list[cp.Constraint]) -> cp.Problem:
     problem = cp.Problem(objective, constraints)
     if not problem.is_dcp():
         raise ValueError("a Norm's expression is not DCP: CVXPY cannot tell that it is convex")
     return problem
-
-
-def _end_to_end(flows: list[Floats]) -> Floats:
-    return np.concatenate([[], *(F.ravel() for F in flows)])

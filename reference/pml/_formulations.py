@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from proxcert.model.denoising import DenoisingProblem
 from proxcert.model.kernel import Kernel, as_kernel
 from proxcert.model.kernel_prox import as_prox_inputs
-from proxcert.model.low_rank import as_capacities
+from proxcert.model.low_rank import as_point_capacities
 from proxcert.model.validation import as_finite, as_shaped, refuse
 from proxcert.reference._cvxpy import Formulation, multiplier, value
 
@@ -66,7 +66,7 @@ def low_rank_primal(
     kernel = _small(as_kernel(K))
     n = kernel.n_points
     Z, E = cp.Variable((n, n), name="Z"), _range_variable(kernel, n, "E")
-    penalty = as_capacities(kernel, lam, weights) @ cp.norm(E, 2, axis=0)
+    penalty = as_point_capacities(kernel, lam, weights) @ cp.norm(E, 2, axis=0)
     misfit = E == kernel.root @ (np.eye(n) - Z)
     return Formulation(
         cp.Problem(cp.Minimize(cp.normNuc(Z) + penalty), [misfit]),
@@ -83,7 +83,10 @@ def low_rank_dual(
     n = kernel.n_points
     U, R = cp.Variable((n, n), name="U"), _range_variable(kernel, n, "R")
     spanned = U == kernel.root.T @ R
-    bounds = [cp.sigma_max(U) <= 1, cp.norm(R, 2, axis=0) <= as_capacities(kernel, lam, weights)]
+    bounds = [
+        cp.sigma_max(U) <= 1,
+        cp.norm(R, 2, axis=0) <= as_point_capacities(kernel, lam, weights),
+    ]
     return Formulation(
         cp.Problem(cp.Maximize(cp.sum(cp.multiply(kernel.root, R))), [spanned, *bounds]),
         {"U": U, "R": R},

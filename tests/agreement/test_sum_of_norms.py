@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import proxcert as pc
 from proxcert import check, formulations, reference
 from proxcert._cli import main
-from proxcert.fast.general import _linear
+from proxcert.fast._general import linear
 
 SCALES = np.array([1.0, 3.0, 0.5])
 WEIGHTED_L1 = pc.Norm(
@@ -131,8 +131,8 @@ def test_the_bounds_on_missing_entries_change_no_optimum():
 
 @pytest.mark.parametrize("most_coupled", [0, 10**6])
 def test_every_linear_solver(most_coupled, monkeypatch):
-    monkeypatch.setattr(_linear, "_MOST_DENSE", 0)
-    monkeypatch.setattr(_linear, "_MOST_COUPLED", most_coupled)
+    monkeypatch.setattr(linear, "_MOST_DENSE", 0)
+    monkeypatch.setattr(linear, "_MOST_COUPLED", most_coupled)
     problem, lam = draw("biclustering", np.random.default_rng(0), 2)
     expected = reference.solve(problem, lam).objective
     assert pc.fast.solve(problem, lam).objective == pytest.approx(expected, rel=1e-6)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import proxcert as pc
 from proxcert import check
-from proxcert.fast.clustering import _laplacian
-from proxcert.fast.clustering._layout import Layout
+from proxcert.fast._clustering import laplacian
+from proxcert.fast._clustering.presolve import Presolve
 
 TREES = ("chain", "star", "tree")
 
@@ -89,20 +89,20 @@ def test_running_out_of_iterations(screening):
 
 
 def test_iterative_solves_stand_in_for_a_factor_that_fills_in(norm, monkeypatch):
-    monkeypatch.setattr(_laplacian, "MOST_WORK", 1)
+    monkeypatch.setattr(laplacian, "MOST_WORK", 1)
     problem = moons(100, norm)
-    assert _laplacian.Laplacian(Layout(problem).network(1.0)).fill == np.inf
+    assert laplacian.Laplacian(Presolve(problem).network(1.0)).fill == np.inf
     assert_certified(problem, pc.fast.solve(problem, 1.0, 1e-8, method="admm"), 1e-8)
 
 
 @given(check.instances([2], max_points=40), st.integers(0, 100))
 def test_the_factor_solves_its_system(instance, seed):
-    network, rng = Layout(instance.problem).network(1.0), np.random.default_rng(seed)
+    network, rng = Presolve(instance.problem).network(1.0), np.random.default_rng(seed)
     n = len(network.points)
     C = np.eye(n)[network.edges[:, 0]] - np.eye(n)[network.edges[:, 1]]
     matrix, right = np.diag(network.masses) + (C.T * network.capacity) @ C, rng.normal(size=(n, 5))
-    laplacian = _laplacian.Laplacian(network)
-    solution = laplacian.inverse(network.masses, network.capacity, rtol=0)(right)
+    solver = laplacian.Laplacian(network)
+    solution = solver.inverse(network.masses, network.capacity, rtol=0)(right)
     np.testing.assert_allclose(matrix @ solution, right, atol=1e-9)
     if instance.problem.graph.is_forest:
-        assert laplacian.fill <= 1
+        assert solver.fill <= 1

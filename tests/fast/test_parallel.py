@@ -12,7 +12,7 @@ from helpers import assert_certified, moons
 from sklearn.datasets import make_blobs, make_multilabel_classification
 
 import proxcert as pc
-from proxcert.fast.clustering._layout import Layout
+from proxcert.fast._clustering.presolve import Presolve
 
 LAMBDAS = [3.0, 0.0, 0.05, 1e5, 0.4, 1e6]
 
@@ -91,7 +91,7 @@ def test_a_bad_number_of_jobs_is_refused(n_jobs):
 @pytest.mark.parametrize("norm", [2, np.inf])
 def test_the_number_of_threads_changes_nothing(norm, monkeypatch):
     problem = moons(6000, norm, lambda X: pc.knn_graph(X, 15))
-    assert Layout(problem).network(1.0).bands
+    assert Presolve(problem).network(1.0).bands
     solutions = []
     for count in (1, 2, 3):
         monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", count)

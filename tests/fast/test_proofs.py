@@ -60,7 +60,7 @@ def test_saturated_edges_inside_a_cluster_do_not_stop_the_proof():
     X = [[-1.0, 0], [1, 0], [0, 0]]
     problem = pc.ClusteringProblem(X, pc.Graph(3, [[0, 1], [0, 2], [2, 1]]))
     circling = check.solution(problem, 2.0, np.zeros((3, 2)), [[1, 0], [-2, 0], [-2, 0]])
-    assert circling.gap < 1e-20
+    assert problem.certify(2.0, circling.centroids, circling.flows).point_gap < 1e-20
     assert pc.fast.prove_partition(problem, circling).fused.all()
 
 

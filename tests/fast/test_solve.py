@@ -11,7 +11,7 @@ import pytest
 from helpers import assert_certified, moons
 
 import proxcert as pc
-from proxcert.fast import _progress
+from proxcert.fast import _run
 
 
 @pytest.mark.parametrize("build", [pc.knn_graph, pc.mst_graph])
@@ -89,12 +89,16 @@ def test_running_out_of_iterations_is_reported():
 
 
 @pytest.mark.parametrize("run", [pc.fast.path, pc.fast.lambda_max])
-def test_only_long_runs_show_progress(run, capsys, monkeypatch):
+def test_only_long_runs_in_a_terminal_show_progress(run, capsys, monkeypatch):
     problem = moons(100)
+    monkeypatch.setattr(_run, "_DELAY_SECONDS", 0)
+    run(problem)  # standard error is a file
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     run(problem, progress=False)
+    monkeypatch.setattr(_run, "_DELAY_SECONDS", 1e6)
     run(problem)
     assert not capsys.readouterr().err
-    monkeypatch.setattr(_progress, "_DELAY_SECONDS", 0)
+    monkeypatch.setattr(_run, "_DELAY_SECONDS", 0)
     run(problem)
     assert run.__name__ in capsys.readouterr().err
 

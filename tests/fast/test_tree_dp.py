@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import proxcert as pc
-from proxcert.fast.clustering._kinks import up_by_heaps, up_by_lists
-from proxcert.fast.clustering._trees import Forest
+from proxcert.fast._clustering.tree_dp import TreeDP
+from proxcert.fast._clustering.tree_dp_kernels import up_by_heaps, up_by_lists
 
 PARENTS = {
     "chain": lambda n, rng: np.arange(n - 1),
@@ -68,7 +68,7 @@ def test_heaps_take_over_where_many_long_lists_would_have_to_merge():
     rng = np.random.default_rng(0)
     problem = pc.ClusteringProblem(rng.normal(size=(3000, 1)), forest("star", 3000, rng), 1)
     column = (problem.X[:, 0].copy(), problem.sample_weight, problem.capacity(1.0))
-    assert not up_by_lists(Forest(problem)._order, column, np.empty((3000, 2)))
+    assert not up_by_lists(TreeDP(problem)._order, column, np.empty((3000, 2)))
     assert_certified(problem, pc.fast.solve(problem, 1.0), 1e-13)
 
 
@@ -78,7 +78,7 @@ def test_heaps_agree_with_lists(shape, seed, log_lam):
     rng = np.random.default_rng(seed)
     problem = pc.ClusteringProblem(rng.normal(size=(30, 1)), forest(shape, 30, rng, 0.1), 1)
     column = (problem.X[:, 0].copy(), problem.sample_weight, problem.capacity(10**log_lam))
-    order, (by_lists, by_heaps) = Forest(problem)._order, np.zeros((2, 30, 2))
+    order, (by_lists, by_heaps) = TreeDP(problem)._order, np.zeros((2, 30, 2))
     assert up_by_lists(order, column, by_lists)
     up_by_heaps(order, column, by_heaps)
     np.testing.assert_allclose(by_heaps, by_lists, atol=1e-11)

@@ -38,8 +38,9 @@ def solution(
     shape = (problem.graph.n_edges, problem.X.shape[1])
     flows = problem.feasible(lam, as_shaped(flows if shape[0] else np.empty(shape), "flows", shape))
     judged, labels = certify(problem, lam, centroids, flows), problem.clusters(centroids)
+    status = judged.status(1e-6) or "stalled"
     return ClusteringSolution(
-        centroids, flows, judged.objective, judged.gap, judged.meets(1e-6), 0, labels, lam
+        centroids, flows, judged.objective, judged.gap, status, 0, labels, lam
     )
 
 

@@ -69,8 +69,8 @@ class ConvexBiclustering(BiclusterMixin, BaseEstimator):  # type: ignore[misc]
         )
         labels = []
         for term, (points, k, _) in enumerate(sides):
-            votes, islands = np.ones(len(points)), np.zeros(len(points), np.int64)
-            cutter = Cutter(self.path_, points, votes, islands, self.progress, (term,))
+            masses, islands = np.ones(len(points)), np.zeros(len(points), np.int64)
+            cutter = Cutter(self.path_, points, masses, islands, self.progress, term)
             cut = cutter.with_count(k, None) if k else cutter.without_count(None, None)
             labels.append(cut.labels)
             self.path_ = cutter.path

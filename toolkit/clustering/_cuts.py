@@ -1,7 +1,7 @@
 """Clusters that are picked from the levels of a path.
 
 Outlying points stay alone until late on a path, so only clusters of some least size count. A size
-is a sum of ``votes``, which are 1 for most points.
+is a sum of ``masses``, which are 1 for most points.
 """
 
 import bisect
@@ -34,16 +34,16 @@ def halvings(size: float) -> Iterator[float]:
         yield size
 
 
-def island_votes(votes: Floats, islands: Indices, least: float) -> Floats:
-    """Raise the votes on each small island, so that most of it counts as a cluster."""
+def island_masses(masses: Floats, islands: Indices, least: float) -> Floats:
+    """Raise the masses on each small island, so that most of it counts as a cluster."""
     sizes = np.bincount(islands)[islands]
-    return votes * np.where(sizes >= _LEAST_ISLAND, np.maximum(least / _MAJORITY / sizes, 1), 1)
+    return masses * np.where(sizes >= _LEAST_ISLAND, np.maximum(least / _MAJORITY / sizes, 1), 1)
 
 
-def largest(labels: Indices, votes: Floats, level: int, k: int) -> list[Pick]:
+def largest(labels: Indices, masses: Floats, level: int, k: int) -> list[Pick]:
     """The k largest clusters of a level."""
     order, stops = np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))
-    ranked = np.argsort(-np.bincount(labels, votes), kind="stable")[:k]
+    ranked = np.argsort(-np.bincount(labels, masses), kind="stable")[:k]
     return [Pick(level, order[stops[c - 1] if c else 0 : stops[c]]) for c in ranked]
 
 

@@ -4,17 +4,18 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from proxcert import fast
-from proxcert.clustering._cuts import Pick, halvings, island_votes, largest, without_stragglers
+from proxcert.clustering._cuts import Pick, halvings, island_masses, largest, without_stragglers
 from proxcert.clustering._density import Density
 from proxcert.clustering._hierarchy import nested
 from proxcert.clustering._selection import select
+from proxcert.fast import ClusteringPath, FastSolution, SumOfNormsPath
+from proxcert.model import RoundingWarning, SumOfNormsSolution
 from proxcert.model.arrays import Floats, Indices
-from proxcert.model.clustering import ClusteringSolution
 from proxcert.model.neighbors import nearest
 from proxcert.model.partition import first_members
 
@@ -45,11 +46,11 @@ class Cutter:
     ----------
     path : ClusteringPath or SumOfNormsPath
     points : ndarray of shape (n, p)
-    votes : ndarray of shape (n,)
+    masses : ndarray of shape (n,)
         1, or 0 for a point that is never in a cluster.
     islands : ndarray of shape (n,)
         Parts of the data that lie well apart, and so count however small they are.
-    term : tuple of int
+    term : int
         On the path of a `SumOfNorms`, the term whose graph joins the points.
     solves : bool
         Whether levels may be added and tightened.
@@ -57,19 +58,27 @@ class Cutter:
         For each λ that was tightened, whether its partition is proved.
     """
 
-    path: Any
+    path: ClusteringPath | SumOfNormsPath
     points: Floats
-    votes: Floats
+    masses: Floats
     islands: Indices
     progress: bool
-    term: tuple[int, ...] = ()
+    term: int = 0
     solves: bool = True
     proved: dict[float, bool] = field(default_factory=dict)
-    _latest: Any = None
+    _latest: FastSolution | SumOfNormsSolution | None = None
 
     def partitions(self) -> list[Indices]:
         """The labels at each level."""
-        return [self.path.labels(i, *self.term) for i in range(len(self.path))]
+        return [self._labels(i) for i in range(len(self.path))]
+
+    def _labels(self, level: int) -> Indices:
+        path = self.path
+        return (
+            path.labels(level, self.term)
+            if isinstance(path, SumOfNormsPath)
+            else path.labels(level)
+        )
 
     def with_count(self, k: int, least: int | None) -> Cut:
         """The last level with k clusters of the least size, or the k largest before they merge."""
@@ -91,11 +100,11 @@ class Cutter:
 
     def without_count(self, least: int | None, density: Density | None) -> Cut:
         """The clusters that stand out; see `select`."""
-        size = least or math.sqrt(self.votes.sum())
-        votes = self.votes if least else island_votes(self.votes, self.islands, size)
+        size = least or math.sqrt(self.masses.sum())
+        masses = self.masses if least else island_masses(self.masses, self.islands, size)
 
         def pick() -> list[Pick]:
-            return select(nested(self.partitions()), self.path.lambdas, votes, size, density)
+            return select(nested(self.partitions()), self.path.lambdas, masses, size, density)
 
         return self._cut(self._tightened(pick), [])
 
@@ -118,12 +127,12 @@ class Cutter:
 
     def _pick(self, k: int, least: int | None) -> list[Pick]:
         """All the clusters that count, largest first, at the last level with k or more."""
-        votes, first = (self.votes, least) if least else self._steadiest(k)
+        masses, first = (self.masses, least) if least else self._steadiest(k)
         for size in [first] if least else halvings(first):
-            counts = self._refined_counts(k, votes, size)
+            counts = self._refined_counts(k, masses, size)
             if (enough := np.flatnonzero(counts >= k)).size:
                 level = int(enough[-1])
-                return largest(self.path.labels(level, *self.term), votes, level, counts[level])
+                return largest(self._labels(level), masses, level, counts[level])
         if least:
             raise ValueError(
                 f"no level of the path has n_clusters={k} clusters of min_cluster_size={least} "
@@ -135,31 +144,31 @@ class Cutter:
 
     def _steadiest(self, k: int) -> tuple[Floats, float]:
         """The way of counting that stays at k for longest. Small islands count only if needed."""
-        usual = math.sqrt(self.votes.sum())
+        usual = math.sqrt(self.masses.sum())
         durations = {
-            size: self._duration(k, self.votes, size) for size in (usual, 2 * usual, 4 * usual)
+            size: self._duration(k, self.masses, size) for size in (usual, 2 * usual, 4 * usual)
         }
         size = max(durations, key=durations.__getitem__)
         if durations[size] < _BRIEF:
-            raised = island_votes(self.votes, self.islands, usual)
-            if (raised != self.votes).any() and self._duration(k, raised, usual) > durations[size]:
+            raised = island_masses(self.masses, self.islands, usual)
+            if (raised != self.masses).any() and self._duration(k, raised, usual) > durations[size]:
                 return raised, usual
-        return self.votes, size
+        return self.masses, size
 
-    def _counts(self, votes: Floats, size: float) -> Indices:
-        return np.array([np.sum(np.bincount(each, votes) >= size) for each in self.partitions()])
+    def _counts(self, masses: Floats, size: float) -> Indices:
+        return np.array([np.sum(np.bincount(each, masses) >= size) for each in self.partitions()])
 
-    def _duration(self, k: int, votes: Floats, size: float) -> float:
+    def _duration(self, k: int, masses: Floats, size: float) -> float:
         """The ratio of λ over which the count last stays at k."""
-        counts, lambdas = self._counts(votes, size), self.path.lambdas
+        counts, lambdas = self._counts(masses, size), self.path.lambdas
         stop = np.flatnonzero(counts >= k).max(initial=0)
         start = np.flatnonzero(counts[: stop + 1] != k).max(initial=0) + 1
         return float(lambdas[stop] / lambdas[start]) if start <= stop else 0.0
 
-    def _refined_counts(self, k: int, votes: Floats, size: float) -> Indices:
+    def _refined_counts(self, k: int, masses: Floats, size: float) -> Indices:
         """Bisect the step where the count last falls past k, until it lands on k or is a tie."""
         while True:
-            counts, lambdas = self._counts(votes, size), self.path.lambdas
+            counts, lambdas = self._counts(masses, size), self.path.lambdas
             enough = np.flatnonzero(counts >= k)
             if not enough.size or counts[enough[-1]] == k or enough[-1] == len(counts) - 1:
                 return counts
@@ -177,24 +186,27 @@ class Cutter:
                 self._latest = None
                 return picks
             for lam in sorted(loose):
-                self._prove(self._solve(lam))
+                self._solve(lam)
+                self.proved[lam] = self._prove()
 
-    def _solve(self, lam: float) -> Any:
-        problem, tol = self.path.problem, _TIGHTENING * self.path.tol
-        start = self._latest
-        if start is None or not lam / _NEAR < start.lam < lam * _NEAR:
-            start = self.path.solution(int(np.searchsorted(self.path.lambdas, lam, "right")) - 1)
-        self._latest = fast.solve(problem, lam, tol, start=start, progress=self.progress)
-        self.path = self.path.including(self._latest)
-        return self._latest
+    def _solve(self, lam: float) -> None:
+        """Add a level at a tighter tolerance, or as near to that as float64 goes."""
+        path, start, tol = self.path, self._latest, _TIGHTENING * self.path.tol
+        with warnings.catch_warnings(action="ignore", category=RoundingWarning):
+            if start is None or not lam / _NEAR < start.lam < lam * _NEAR:
+                start = path.solution(int(np.searchsorted(path.lambdas, lam, "right")) - 1)
+            # The problem and its solutions are of one kind, which mypy cannot see.
+            self._latest = fast.solve(path.problem, lam, tol, start=start, progress=self.progress)  # type: ignore[arg-type]
+        self.path = path.including(self._latest)  # type: ignore[arg-type]
 
-    def _prove(self, solution: Any) -> None:
-        self.proved[solution.lam] = False
-        if not isinstance(solution, ClusteringSolution):
-            return
+    def _prove(self) -> bool:
+        """Try to prove the partition of the level that was added last."""
+        path, solution = self.path, self._latest
+        if not (isinstance(path, ClusteringPath) and isinstance(solution, FastSolution)):
+            return False
         proof = fast.prove_partition(
-            self.path.problem, solution, max_iter=_PROOF_SWEEPS, progress=self.progress
+            path.problem, solution, max_iter=_PROOF_SWEEPS, progress=self.progress
         )
-        self.proved[solution.lam] = proof.proved
         if proof.proved:
-            self.path = self.path.including(proof.solution)
+            self.path = path.including(proof.solution)
+        return proof.proved

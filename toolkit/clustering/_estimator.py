@@ -17,13 +17,13 @@ from proxcert.clustering._density import Density
 from proxcert.clustering._graphs import default_graph, given_graph
 from proxcert.clustering._hierarchy import linkage, nested
 from proxcert.formulations import clustering_with_missing, imputed
-from proxcert.model import ClusteringProblem
-from proxcert.model.arrays import Floats, Indices
+from proxcert.model import ClusteringProblem, Graph
+from proxcert.model.arrays import Floats, Indices, Sparse
 from proxcert.model.display import Summary
 from proxcert.model.graph import edge_lengths
 from proxcert.model.neighbors import nearest
 from proxcert.model.partition import means
-from proxcert.model.validation import as_count, as_points_with_gaps, dense, require_choice
+from proxcert.model.validation import as_count, as_points_with_missing, dense, require_choice
 
 _CUT_PARAMETERS = ("n_clusters", "min_cluster_size", "outliers")
 _MOST_CERTIFIED_ROWS = 50_000
@@ -57,7 +57,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     allow_missing : bool
         Treat NaN as a missing value, by `formulations.clustering_with_missing`, not as an error.
     n_jobs : int, optional
-        Workers for the path's independent pieces, as in `fast.solve`.
+        Workers for the path's independent pieces, as in `fast.solve`. Missing values leave one.
     progress : bool
         Show progress on standard error once a run has taken three seconds.
 
@@ -112,7 +112,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def fit(self, X: ArrayLike, y: None = None, *, graph: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: None = None, *, graph: Graph | Sparse | None = None) -> Self:
         """Cluster the rows of ``X``.
 
         Parameters
@@ -123,28 +123,34 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         graph : Graph, or a sparse matrix of weights as in `Graph.from_sparse`, optional
             Your own graph over the rows, in place of their nearest neighbours.
         """
-        table = as_points_with_gaps(self._validated(X, reset=True))
+        table = as_points_with_missing(self._validated(X, reset=True))
         k, _ = self._counts(len(table))
         points, self._own_graph = imputed(table), graph is not None
-        self.graph_, votes, islands = (
+        self.graph_, masses, islands = (
             default_graph(points, self.n_neighbors, k or 1)
             if graph is None
             else given_graph(points, graph)
         )
-        missing = bool(np.isnan(table).any())
-        formulation: Any = clustering_with_missing if missing else ClusteringProblem
-        certify = len(table) <= _MOST_CERTIFIED_ROWS if self.certify is None else self.certify
-        path = fast.path(
-            formulation(table, self.graph_, self.norm),
-            tol=self.tol,
-            certify=certify or missing,
-            n_jobs=self.n_jobs,
-            progress=self.progress,
-        )
-        self._cutter = Cutter(path, points, votes, islands, self.progress)
+        path: fast.ClusteringPath | fast.SumOfNormsPath
+        if np.isnan(table).any():
+            incomplete = clustering_with_missing(table, self.graph_, self.norm)
+            path = fast.path(incomplete, tol=self.tol, progress=self.progress)
+        else:
+            path = fast.path(
+                ClusteringProblem(table, self.graph_, self.norm),
+                tol=self.tol,
+                certify=len(table) <= _MOST_CERTIFIED_ROWS
+                if self.certify is None
+                else self.certify,
+                n_jobs=self.n_jobs,
+                progress=self.progress,
+            )
+        self._cutter = Cutter(path, points, masses, islands, self.progress)
         return self._cut()
 
-    def recut(self, n_clusters: int | None = None, *, refine: bool = False, **changes: Any) -> Self:
+    def recut(
+        self, n_clusters: int | None = None, *, refine: bool = False, **changes: object
+    ) -> Self:
         """A new fitted estimator, cut from the same path without solving again.
 
         Parameters
@@ -204,7 +210,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         }
         return Summary(title, columns)
 
-    def _validated(self, X: Any, reset: bool) -> Floats:
+    def _validated(self, X: ArrayLike | Sparse, reset: bool) -> Floats:
         finite = "allow-nan" if self.allow_missing else True
         X = validate_data(
             self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=finite
@@ -245,8 +251,10 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.fused_labels_, self.n_clusters_ = cut.fused, len(cut.lambdas)
         self.labels_ = cut.labels if self.outliers == "attach" else cut.cores
         self.attached_ = (self.labels_ >= 0) & (cut.fused < 0)
-        counted = (self.labels_ >= 0) & (cutter.votes > 0)
-        self.cluster_centers_ = means(points[counted], cutter.votes[counted], self.labels_[counted])
+        counted = (self.labels_ >= 0) & (cutter.masses > 0)
+        self.cluster_centers_ = means(
+            points[counted], cutter.masses[counted], self.labels_[counted]
+        )
 
         self.path_ = path = cutter.path
         self.levels_ = np.searchsorted(path.lambdas, cut.lambdas)

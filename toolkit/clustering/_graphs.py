@@ -1,13 +1,11 @@
-"""The estimator's graph, with each row's vote and island; see `Cutter`."""
-
-from typing import Any
+"""The estimator's graph, with each row's sample weight and island; see `Cutter`."""
 
 import numpy as np
 from scipy import sparse
 
 from proxcert.clustering._strays import strays
 from proxcert.model import Graph, knn_graph
-from proxcert.model.arrays import Floats, Indices
+from proxcert.model.arrays import Floats, Indices, Sparse
 from proxcert.model.partition import components
 
 
@@ -26,7 +24,7 @@ def default_graph(points: Floats, n_neighbors: int, k: int) -> tuple[Graph, Floa
     )
 
 
-def given_graph(points: Floats, graph: Any) -> tuple[Graph, Floats, Indices]:
+def given_graph(points: Floats, graph: Graph | Sparse) -> tuple[Graph, Floats, Indices]:
     """A user's graph, whose islands are its components."""
     if sparse.issparse(graph):
         graph = Graph.from_sparse(graph)

@@ -46,15 +46,19 @@ class _Choice:
 
 
 def select(
-    levels: Sequence[Indices], lambdas: Floats, votes: Floats, least: float, density: Density | None
+    levels: Sequence[Indices],
+    lambdas: Floats,
+    masses: Floats,
+    least: float,
+    density: Density | None,
 ) -> list[Pick]:
     """The finest clusters that are clearly apart; failing those, the most stable plausible ones.
 
-    A cluster of the nested ``levels`` counts if its ``votes`` add up to ``least``.
+    A cluster of the nested ``levels`` counts if its ``masses`` add up to ``least``.
     """
-    ends = _grow(levels, lambdas, votes, least)
+    ends = _grow(levels, lambdas, masses, least)
     if not ends:
-        return [Pick(len(levels) - 1, np.flatnonzero(votes))]
+        return [Pick(len(levels) - 1, np.flatnonzero(masses))]
     root = ends[0] if len(ends) == 1 else _Branch(ends)
     below = list(_descend(root))[1:]
     _weigh(below, levels, density)
@@ -77,14 +81,16 @@ def select(
     ]
 
 
-def _grow(levels: Sequence[Indices], lambdas: Floats, votes: Floats, least: float) -> list[_Branch]:
+def _grow(
+    levels: Sequence[Indices], lambdas: Floats, masses: Floats, least: float
+) -> list[_Branch]:
     """The branches of the last level."""
     # A level lasts until the next. Nothing has formed in the first, and the last never ends.
     spans = np.zeros(len(levels))
     spans[1:-1] = np.diff(np.log(lambdas[1:]))
     branches: dict[int, _Branch] = {}  # by a point of the cluster
     for level, labels in enumerate(levels):
-        sizes, points = np.bincount(labels, votes), first_members(labels)
+        sizes, points = np.bincount(labels, masses), first_members(labels)
         parts: dict[int, list[_Branch]] = {
             label: [] for label in np.flatnonzero(sizes >= least).tolist()
         }

@@ -1,14 +1,14 @@
 """Problems, graphs, solutions and the duality gap: what both solver layers share."""
 
 from proxcert.model.builders import complete_graph, knn_graph, mst_graph
+from proxcert.model.certification import certify
 from proxcert.model.clustering import ClusteringProblem, ClusteringSolution
 from proxcert.model.denoising import DenoisingProblem
-from proxcert.model.gap import certify
 from proxcert.model.graph import Graph
 from proxcert.model.kernel import Kernel
 from proxcert.model.low_rank import LowRankSolution
 from proxcert.model.norms import Norm
-from proxcert.model.solution import Certificate, ConvergenceWarning, Solution
+from proxcert.model.solution import Certificate, ConvergenceWarning, RoundingWarning, Solution
 from proxcert.model.sum_of_norms import SumOfNorms, SumOfNormsSolution
 from proxcert.model.term import Term
 
@@ -22,6 +22,7 @@ __all__ = [
     "Kernel",
     "LowRankSolution",
     "Norm",
+    "RoundingWarning",
     "Solution",
     "SumOfNorms",
     "SumOfNormsSolution",

@@ -1,25 +1,52 @@
-"""Array types."""
+"""Array types, and read-only arrays."""
 
-from typing import Any, TypeVar
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from proxcert.model.jit import kernel
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+Sparse = sparse.sparray | sparse.spmatrix
+Matrix: TypeAlias = "sparse.csr_array[np.float64]"
 
 EPS = float(np.finfo(np.float64).eps)
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
 
+class Expression(Protocol):
+    """What the model needs of a CVXPY expression, which it cannot import."""
+
+    @property
+    def T(self) -> Self: ...  # noqa: D102
+    def __radd__(self, other: object) -> Self: ...
+
+
+Table = TypeVar("Table", Floats, Expression)
+
+
 def frozen(array: _Array) -> _Array:
     """Make an array that we own read-only."""
     array.flags.writeable = False
     return array
+
+
+class Immutable:
+    """Keeps an object's arrays read-only, also in a copy or after pickling."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                frozen(value)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
 
 @kernel

@@ -1,18 +1,18 @@
 """The convex clustering problem and its solutions."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxcert.model.arrays import Floats, Indices, frozen
+from proxcert.model.arrays import Floats, Immutable, Indices, frozen
+from proxcert.model.gap import duality_gap
 from proxcert.model.graph import Graph, edge_lengths
-from proxcert.model.norms import DUAL_EXPONENT, within
+from proxcert.model.norms import DUAL_EXPONENT, as_exponent, as_norm
 from proxcert.model.partition import centered, components, medians
-from proxcert.model.solution import Immutable, Solution
-from proxcert.model.validation import as_lam, as_points, as_shaped, refuse
+from proxcert.model.solution import Certificate, Fusing, robust_diameter
+from proxcert.model.validation import as_capacities, as_points, as_shaped, refuse
 
 _SAMPLE = 100_000  # edges; enough for a quartile
 
@@ -51,13 +51,12 @@ class ClusteringProblem(Immutable):
             )
         if graph.n_nodes != len(X):
             raise ValueError(f"X has {len(X)} rows, but the graph has {graph.n_nodes} nodes")
-        if norm not in tuple(DUAL_EXPONENT):
-            raise ValueError(f"norm must be 1, 2 or np.inf, not {norm!r}")
+        norm = as_exponent(norm)
         masses = np.ones(len(X))
         if sample_weight is not None:
             masses = as_shaped(sample_weight, "sample_weight", masses.shape)
             refuse(masses <= 0, masses, "sample_weight", "must be positive")
-        self.__setstate__({"X": X, "graph": graph, "norm": float(norm), "sample_weight": masses})
+        self.__setstate__({"X": X, "graph": graph, "norm": norm, "sample_weight": masses})
 
     @property
     def dual_norm(self) -> float:
@@ -80,27 +79,32 @@ class ClusteringProblem(Immutable):
             lengths = lengths[(lengths > 0) & (graph.weights[::step] > 0)]
             if lengths.size > _SAMPLE / 10:
                 break
-        if not lengths.size:
-            return math.inf
-        quartile = float(np.quantile(lengths, 0.25, method="lower"))
-        return 10 * math.sqrt(lengths.size * step) * quartile
+        return robust_diameter(lengths, step)
 
     def capacity(self, lam: float) -> Floats:
         """Each edge's bound ``c_e = λ w_e`` on its flow, of shape (m,)."""
-        return self._checked(lam) * self.graph.weights
+        return as_capacities(lam, self.graph.weights)
 
-    def _checked(self, lam: float) -> float:
-        if math.isinf((lam := as_lam(lam)) * self._heaviest):
-            raise ValueError(f"lam={lam:g} times the largest weight overflows float64")
-        return lam
+    def certify(self, lam: float, primal: ArrayLike, flows: ArrayLike) -> Certificate:
+        """Judge any centroids A, of shape (n, p), and any flows F, of shape (m, p).
 
-    @cached_property
-    def _heaviest(self) -> float:
-        return float(self.graph.weights.max(initial=0))
+        A flow past its capacity is scaled back to it. With ``A(F) = X − M⁻¹CᵀF`` and ``z = CA``,
+
+        ``P(A) − D(F) = ½ Σ_i m_i ‖a_i − a_i(F)‖² + Σ_e (c_e ‖z_e‖_q − ⟨f_e, z_e⟩)``
+        """
+        return self._certify(self.capacity(lam), *self._validated(primal, flows))
+
+    def _validated(self, centroids: ArrayLike, flows: ArrayLike) -> tuple[Floats, Floats]:
+        shape = (self.graph.n_edges, self.X.shape[1])
+        return as_shaped(centroids, "centroids", self.X.shape), as_shaped(flows, "flows", shape)
+
+    def _certify(self, capacity: Floats, centroids: Floats, flows: Floats) -> Certificate:
+        network = (self.X, self.sample_weight, self.graph.edges, capacity)
+        return duality_gap(network, self.norm, self.robust_scale, centroids, flows)
 
     def feasible(self, lam: float, flows: Floats) -> Floats:
         """The flows, with each row that is past its capacity scaled back to it."""
-        return within(self.norm, flows, self.capacity(lam))
+        return as_norm(self.norm).within(flows, self.capacity(lam))
 
     def clusters(self, centroids: Floats, threshold: float = 0.0) -> Indices:
         """Label the components of the edges whose centroids lie within ``threshold``."""
@@ -114,7 +118,7 @@ class ClusteringProblem(Immutable):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ClusteringSolution(Solution):
+class ClusteringSolution(Fusing):
     """A `Solution` of a `ClusteringProblem` at one λ.
 
     Attributes
@@ -129,19 +133,9 @@ class ClusteringSolution(Solution):
     lam: float
 
     @property
-    def centroids(self) -> Floats:
-        """The primal point A, of shape (n, p)."""
-        return self.primal
-
-    @property
     def flows(self) -> Floats:
         """The dual point F, of shape (m, p), with ``‖f_e‖_q̄ ≤ λ w_e``."""
         return self.dual
-
-    @property
-    def n_clusters(self) -> int:
-        """The number of distinct labels."""
-        return int(self.labels.max()) + 1
 
     def _facts(self) -> dict[str, object]:
         return {"lam": self.lam, "n_clusters": self.n_clusters, **super()._facts()}

@@ -1,15 +1,18 @@
 """Convex denoising of labels within their candidate sets, and its gap."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from proxcert.model.arrays import EPS, Floats, Mask
-from proxcert.model.graph import Graph
-from proxcert.model.solution import Certificate, Immutable
+from proxcert.model.arrays import Floats, Immutable, Mask, Matrix
+from proxcert.model.graph import Graph, edge_lengths
+from proxcert.model.norms import project_l1
+from proxcert.model.rounding import accurate_sum, gamma
+from proxcert.model.solution import Certificate
 from proxcert.model.validation import as_labels, as_shaped
 
 
@@ -35,7 +38,7 @@ class DenoisingProblem(Immutable):
     candidates: Mask
     instance_graph: Graph
     label_graph: Graph
-    _laplacians: tuple[Any, Any]
+    _laplacians: tuple[Matrix, ...]
 
     def __init__(
         self, prior: ArrayLike, candidates: ArrayLike, instance_graph: Graph, label_graph: Graph
@@ -60,23 +63,46 @@ class DenoisingProblem(Immutable):
         pull: Floats = rows @ shares + shares @ columns
         return pull
 
+    @cached_property
+    def curvature(self) -> float:
+        """A bound on the largest eigenvalue of the Hessian, whose least is 1."""
+        return float(1 + 2 * (self.instance_graph.degrees.max() + self.label_graph.degrees.max()))
+
     def project(self, table: Floats) -> Floats:
         """The nearest feasible P: each row on the simplex of its candidates."""
-        table = np.where(self.candidates, table, -np.inf)
-        falling = -np.sort(-table, axis=1)
-        level = ((np.cumsum(falling, axis=1) - 1) / np.arange(1, table.shape[1] + 1)).max(axis=1)
-        projected: Floats = np.maximum(table - np.nan_to_num(level, neginf=0)[:, None], 0)
-        return projected
+        # With its top at 1, a row lies outside the ℓ1 ball, and projects on the simplex.
+        return project_l1(np.maximum(self._below_top(table) + 1, 0), np.ones(len(table)))
 
-    def certify(self, shares: Floats) -> Certificate:
-        """The gap of a feasible P, with its own `pull` U as the dual point.
+    def _below_top(self, table: Floats) -> Floats:
+        top = np.max(table, axis=1, where=self.candidates, initial=-np.inf, keepdims=True)
+        return np.ascontiguousarray(np.where(self.candidates, table - top, -np.inf))
+
+    def certify(self, shares: ArrayLike) -> Certificate:
+        """The gap of any P, once it is made feasible, with its own `pull` U as the dual point.
 
         The smoothing terms lie above their tangent at P. With that in their place, the optimum
-        is ``Q = project(P₀ − U)``, and its value is a lower bound.
+        is ``Q = max(V, 0)``, where V is ``P₀ − U`` with each row shifted so that Q sums to 1. The
+        gap to its value is ``Σ ½ (P − Q)² + P max(−V, 0)``.
         """
-        pull = self.pull(shares)
-        best = self.project(self.prior - pull)
-        objective = float(((shares - self.prior) ** 2).sum() + np.vdot(shares, pull)) / 2
-        gap = max(float(np.vdot(shares - best, (shares + best) / 2 - self.prior + pull)), 0.0)
-        rounding = 8 * EPS * float(np.vdot(shares + best, 1 + np.abs(self.prior - pull)))
-        return Certificate(objective, gap + rounding, max(gap - rounding, 0.0), objective)
+        P, (n, k) = self.project(as_shaped(shares, "shares", self.prior.shape)), self.prior.shape
+        losses, roughness = (P - self.prior).ravel() ** 2 / 2, 0.0
+        for graph, table in ((self.instance_graph, P), (self.label_graph, P.T.copy())):
+            roughness += accurate_sum(graph.weights * edge_lengths(table, graph.edges) ** 2) / 2
+        objective = accurate_sum(losses) + roughness
+        # Scaling each row by at most this much makes its sum exactly 1.
+        slips = gamma(1) * (np.count_nonzero(P, axis=1) - 1) + np.abs(P.sum(axis=1) - 1)
+        slips *= self.candidates.any(axis=1)
+        slip = math.sqrt(self.curvature * (slips @ slips))
+        error = gamma(n + k + 12) * objective + slip * (math.sqrt(2 * objective) + slip)
+
+        target = self.prior - self.pull(P)
+        V = self._below_top(target) + self.project(target).max(axis=1, keepdims=True)
+        doubt = gamma(4) * np.abs(self.prior * self.candidates).max(axis=1, keepdims=True)
+        doubt += (gamma(n + k + 12) + slips.max()) * 2 * self.curvature
+        V, P, doubt = (np.broadcast_to(each, (n, k))[self.candidates] for each in (V, P, doubt))
+        apart = np.abs(P - np.maximum(V, 0))
+        gap = np.sum((apart + doubt) ** 2 / 2 + P * np.maximum(doubt - V, 0))
+        reducible = np.sum(np.maximum(apart - doubt, 0) ** 2 / 2 + P * np.maximum(-V - doubt, 0))
+        gap *= (1 + gamma(n * k + 8) + slips.max()) * (objective + error > 0)  # 0 is optimal
+        robust = np.minimum(losses, 0.5).sum() + roughness  # no share moves by more than 1
+        return Certificate._rounded_up(objective, error, *map(float, (gap, reducible, robust)))

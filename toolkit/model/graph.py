@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from proxcert.model.arrays import Floats, Indices, frozen
+from proxcert.model.arrays import Floats, Immutable, Indices, frozen
 from proxcert.model.jit import kernel
 from proxcert.model.partition import components
-from proxcert.model.solution import Immutable
 from proxcert.model.validation import as_count, as_finite, as_nonnegative, refuse
 
 

@@ -2,14 +2,17 @@
 
 import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxcert.model.arrays import EPS, Floats
-from proxcert.model.solution import Immutable
+from proxcert.model.arrays import EPS, Floats, Immutable
+from proxcert.model.rounding import gamma
 from proxcert.model.validation import as_finite
+
+_BLOCK = 4096  # rows in one product, as the bound on a sum's rounding grows with its length
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -91,6 +94,30 @@ class Kernel(Immutable):
     def root(self) -> Floats:
         """``S = diag(σ) Gᵀ``, of shape (rank, n), so that ``√(pᵀKp) = ‖Sp‖``."""
         return self.scales[:, None] * self.basis.T
+
+    def _coordinates(self, columns: Floats) -> Floats:
+        """``CᵀG``."""
+        coordinates = columns[:_BLOCK].T @ self.basis[:_BLOCK]
+        for start in range(_BLOCK, self.n_points, _BLOCK):
+            coordinates += columns[start : start + _BLOCK].T @ self.basis[start : start + _BLOCK]
+        return coordinates
+
+    @property
+    def _round_trip_error(self) -> float:
+        """How far going to `_coordinates` and back can move a vector of length 1."""
+        depth = min(self.n_points, _BLOCK) + self.n_points / _BLOCK + self.rank + 8
+        return self._skew + gamma(depth) * float(np.sqrt(self.rank))
+
+    @cached_property
+    def _skew(self) -> float:
+        """A bound on ``‖GᵀG − I‖₂``. The product of G's leading 26 bits is exact in float64."""
+        high = np.rint(self.basis * 2.0**26) / 2.0**26
+        low = self.basis - high
+        rest = (self.basis + high).T @ low
+        error = 2 * gamma(self.n_points + 4) * np.sqrt(self.rank) * np.linalg.norm(low)
+        return float(
+            np.linalg.norm(high.T @ high - np.eye(self.rank) + (rest + rest.T) / 2) + error
+        )
 
     def __repr__(self) -> str:
         return f"Kernel(n_points={self.n_points}, rank={self.rank})"

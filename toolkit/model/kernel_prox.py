@@ -8,9 +8,10 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxcert.model.arrays import EPS, Floats
+from proxcert.model.arrays import Floats
 from proxcert.model.jit import kernel
 from proxcert.model.kernel import Kernel, as_kernel
+from proxcert.model.rounding import accurate_sum, gamma
 from proxcert.model.solution import Certificate
 from proxcert.model.validation import as_finite, refuse
 
@@ -34,38 +35,40 @@ def as_prox_inputs(
 
 
 def prox_certificate(
-    scales: Floats, tau: Floats, coordinates: tuple[Floats, Floats, Floats], outside: float = 0.0
+    kernel: Kernel,
+    tau: Floats,
+    tables: tuple[Floats, Floats, Floats],
+    coordinates: tuple[Floats, Floats, Floats],
 ) -> Certificate:
-    """The gap ``Σ ‖Sp‖ − ⟨r, Sp⟩ + τ/2 ‖p − c + Sᵀr/τ‖²``, in the kernel's eigenbasis.
+    """The gap of P and the rows r; an r longer than 1 is scaled back.
 
-    ``coordinates`` holds ``CᵀG``, ``PᵀG`` and the rows r, each (k, rank); an r longer than 1 is
-    scaled back. ``outside`` is ``Σ τ/2 ‖p − c‖²`` outside the kernel's range.
+    ``tables`` holds C, P and ``C − P``, each (n, k). ``coordinates`` holds ``CᵀG``, ``PᵀG`` and
+    the rows r, each (k, rank), to the rounding of one trip to or from the eigenbasis.
     """
-    objective, gap, rounding = _sums(scales, tau, *coordinates)
-    objective, gap = objective + outside, gap + outside
-    return Certificate(objective, gap + rounding, max(gap - rounding, 0.0), objective)
+    with np.errstate(over="ignore", invalid="ignore"):  # overflow gives an infinite gap
+        c, p, moved = (np.sqrt(np.einsum("ik,ik->k", table, table)) for table in tables)
+        length, gain, force = _sums(kernel.scales, *coordinates)
+        primal, cost = accurate_sum(length + tau * moved**2 / 2), force**2 / tau / 2
+        # Unless G is square, a solver's P is C less a product, and rounds at the size of C.
+        reach = p if kernel.rank == kernel.n_points else np.maximum(p, c)
+        trip, sums = kernel._round_trip_error, gamma(kernel.n_points + kernel.rank + 12)
+        primal_error = sums * primal + trip * kernel.scales.max(initial=0) * reach.sum()
+        dual_error = (trip + gamma(3 * kernel.rank + 12)) * (force @ c + cost.sum())
+        dual = accurate_sum(gain - cost)
+    return Certificate._between(primal, float(primal_error), dual, float(dual_error))
 
 
 @kernel
-def _sums(
-    scales: Floats, tau: Floats, data: Floats, primal: Floats, dual: Floats
-) -> tuple[float, float, float]:
-    objective = gap = rounding = 0.0
-    for j in range(len(tau)):
-        length = size = inner = moved = 0.0
+def _sums(scales: Floats, data: Floats, primal: Floats, dual: Floats) -> Floats:
+    """For each column: ``‖Sp‖``, ``⟨u, c⟩`` and ``‖u‖``."""
+    sums = np.empty((3, len(data)))
+    for j in range(len(data)):
+        length = size = gain = force = 0.0
         for i in range(len(scales)):
-            z = scales[i] * primal[j, i]
-            length, size, inner = length + z * z, size + dual[j, i] ** 2, inner + z * dual[j, i]
-            moved += (primal[j, i] - data[j, i]) ** 2
-        length, shrink = math.sqrt(length), 1 / max(math.sqrt(size), 1.0)
-        missed = reach = 0.0
-        pull = shrink / tau[j]
-        for i in range(len(scales)):
-            missed += (primal[j, i] - data[j, i] + pull * scales[i] * dual[j, i]) ** 2
-            reach += data[j, i] ** 2
-        objective += length + tau[j] * moved / 2
-        gap += max(length - shrink * inner, 0.0) + tau[j] * missed / 2
-        # Going to and from the eigenbasis moves p by about this much.
-        blur = (8 + math.sqrt(len(scales))) * EPS * math.sqrt(reach)
-        rounding += (2 * scales[0] + tau[j] * blur) * blur if blur else 0.0
-    return objective, gap, rounding
+            u = scales[i] * dual[j, i]
+            length, size = length + (scales[i] * primal[j, i]) ** 2, size + dual[j, i] ** 2
+            gain, force = gain + u * data[j, i], force + u * u
+        shrink = 1 / max(math.sqrt(size), 1.0)
+        sums[0, j], sums[1, j] = math.sqrt(length), shrink * gain
+        sums[2, j] = shrink * math.sqrt(force)
+    return sums

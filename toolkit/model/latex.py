@@ -1,9 +1,7 @@
 """A sum of norms and its dual, written out."""
 
-import math
 from collections.abc import Sequence
 
-from proxcert.model.norms import DUAL_EXPONENT, Norm
 from proxcert.model.term import Term
 
 
@@ -24,7 +22,7 @@ def latex(terms: Sequence[Term], weighted: bool, bounded: bool) -> str:
         t = f"_{{{k}}}" if len(terms) > 1 else ""
         on_rows = term.on == "rows"
         group = "g,:" if on_rows != term.across else ":,g"
-        norm, dual_norm = _subscripts(term.norm)
+        norm, dual_norm = term.norm.symbol, term.norm.dual_symbol
         image = f"L{t} A" if on_rows else rf"A L{t}^\top"
         weight = f"w_{{{k},g}}" if t else "w_g"
         penalties.append(rf" + \lambda \sum_g {weight} \|({image})_{{{group}}}\|_{{{norm}}}")
@@ -38,10 +36,3 @@ def latex(terms: Sequence[Term], weighted: bool, bounded: bool) -> str:
     constraints = r", \quad ".join([f"U = {' + '.join(adjoints) or 0}", *limits])
     lines.append(rf"\text{{subject to}} \ & {constraints}")
     return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
-
-
-def _subscripts(norm: float | Norm) -> tuple[str, str]:
-    if isinstance(norm, Norm):
-        return norm.symbol, f"{norm.symbol} *"
-    primal, dual = (r"\infty" if q == math.inf else f"{q:g}" for q in (norm, DUAL_EXPONENT[norm]))
-    return primal, dual

@@ -11,17 +11,36 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxcert.model.arrays import EPS, Floats, frozen
+from proxcert.model.arrays import Floats, frozen
 from proxcert.model.kernel import Kernel
-from proxcert.model.solution import Solution
-from proxcert.model.validation import as_lam, as_nonnegative
+from proxcert.model.norms import as_norm
+from proxcert.model.rounding import accurate_sum, gamma
+from proxcert.model.solution import Certificate, Solution
+from proxcert.model.validation import as_capacities, as_nonnegative
 
 
-def as_capacities(kernel: Kernel, lam: float, weights: ArrayLike | None) -> Floats:
+def as_point_capacities(kernel: Kernel, lam: float, weights: ArrayLike | None) -> Floats:
     """``c = λω``, of shape (n,)."""
     shape = (kernel.n_points,)
-    lam = as_lam(lam)
-    return lam * (np.ones(shape) if weights is None else as_nonnegative(weights, "weights", shape))
+    given = np.ones(shape) if weights is None else as_nonnegative(weights, "weights", shape)
+    return as_capacities(lam, given)
+
+
+def low_rank_certificate(
+    kernel: Kernel, capacity: Floats, J: Floats, R: Floats
+) -> tuple[Floats, Certificate]:
+    """Any R, scaled to be feasible, as ``GᵀU``; and its gap with any J."""
+    scales, identity = kernel.scales[:, None], kernel.basis.T
+    dual = scales * as_norm(2).within(R.T, capacity).T
+    dual /= np.linalg.svdvals(dual).max(initial=1)
+    spectrum, gains = np.linalg.svdvals(J), (dual * identity).ravel()
+    primal = float(spectrum.sum() + capacity @ np.linalg.norm(scales * (identity - J), axis=0))
+    # LAPACK finds each singular value to a modest multiple of the largest one's rounding.
+    rounding = kernel._skew + gamma(2 * (kernel.n_points + kernel.rank) + 12)
+    misfit_error = kernel._skew * scales.max(initial=0) * capacity @ np.linalg.norm(J, axis=0)
+    error = rounding * (primal + kernel.rank * spectrum.max(initial=0)) + misfit_error
+    dual_error = rounding * float(np.abs(gains).sum())
+    return dual, Certificate._between(primal, float(error), accurate_sum(gains), dual_error)
 
 
 class LowRankSolution(Solution):
@@ -40,37 +59,10 @@ class LowRankSolution(Solution):
     coordinates: Floats
     dual_coordinates: Floats
 
-    def __init__(
-        self,
-        kernel: Kernel,
-        capacity: Floats,
-        points: tuple[Floats, Floats],
-        tol: float,
-        n_iter: int,
-    ) -> None:
-        """Judge any ``points`` J and R, once R is scaled to be feasible."""
-        (J, R), scales, basis = points, kernel.scales[:, None], kernel.basis
-        sizes = np.linalg.norm(R, axis=0)
-        dual = (
-            scales * R * np.divide(capacity, sizes, out=np.ones(len(sizes)), where=sizes > capacity)
-        )
-        dual /= np.linalg.svdvals(dual).max(initial=1)
-        misfit = capacity @ np.linalg.norm(scales * (basis.T - J), axis=0)
-        objective = float(np.linalg.svdvals(J).sum() + misfit)
-        rounding = (8 + kernel.rank) * EPS * objective
-        gap = max(objective - float(np.vdot(dual, basis.T)), 0.0)
-        self.__setstate__(
-            {
-                "kernel": kernel,
-                "coordinates": J.copy(),
-                "dual_coordinates": dual,
-                "objective": objective,
-                "gap": gap + rounding,
-                "converged": gap + rounding <= tol * objective or gap <= rounding,
-                "n_iter": n_iter,
-                "history": np.empty((0, 2)),
-            }
-        )
+    def __init__(self, kernel: Kernel, in_coordinates: Solution) -> None:
+        state = dict(vars(in_coordinates), kernel=kernel)
+        state["coordinates"], state["dual_coordinates"] = state.pop("primal"), state.pop("dual")
+        self.__setstate__(state)
 
     @cached_property
     def primal(self) -> Floats:

@@ -1,18 +1,25 @@
-"""What every solver returns, and how good it is."""
+"""What every solver returns, and the one rule that says whether it has converged."""
 
 import math
 import warnings
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, field
+from typing import Literal, Protocol, Self
 
 import numpy as np
 
-from proxcert.model.arrays import Floats, frozen
+from proxcert.model.arrays import EPS, Floats, Immutable, Indices
 from proxcert.model.display import Summary, short
+
+Status = Literal["solved", "rounding", "stalled", "max_iter"]
 
 
 class ConvergenceWarning(UserWarning):
     """A solver stopped before its duality gap met the tolerance."""
+
+
+class RoundingWarning(ConvergenceWarning):
+    """The gap is as small as float64 can show, but that is above the tolerance."""
 
 
 @dataclass(frozen=True)
@@ -22,41 +29,79 @@ class Certificate:
     Attributes
     ----------
     objective : float
-        The primal objective P.
+        The primal objective P, rounded up.
     gap : float
-        P − D plus a bound on its rounding error. The optimum lies in ``[P − gap, P]``.
+        P − D, rounded up. The optimum lies in ``[objective − gap, objective]``.
     reducible_gap : float
         The part of the gap that float64 can resolve, taken term by term.
     robust_objective : float
-        P with every distance capped at a robust scale of the data, so at most P.
+        P less its rounding, with every distance capped at a robust scale of the data.
+    point_gap : float
+        A bound on P − D alone, without the rounding of ``objective``. Proofs rest on it.
     """
 
     objective: float
     gap: float
     reducible_gap: float
     robust_objective: float
+    point_gap: float
+
+    @classmethod
+    def _rounded_up(
+        cls, objective: float, error: float, point_gap: float, reducible: float, robust: float
+    ) -> Self:
+        """From an ``objective`` within ``error`` of P, and a ``point_gap`` of at least P − D."""
+        margin = error + 2 * EPS * objective  # these sums round too, as does objective − gap
+        upper, gap = objective + margin, (point_gap + 2 * margin) * (1 + 4 * EPS)
+        if not math.isfinite(gap):
+            return cls(math.inf if math.isnan(upper) else upper, math.inf, math.inf, 0, math.inf)
+        return cls(upper, gap, reducible, robust, point_gap)
+
+    @classmethod
+    def _between(cls, primal: float, primal_error: float, dual: float, dual_error: float) -> Self:
+        """From the two objectives, each with a bound on its error."""
+        gap, error = max(primal - dual, 0.0), primal_error + dual_error
+        robust = max(primal - primal_error, 0.0)
+        return cls._rounded_up(primal, primal_error, gap + error, max(gap - error, 0.0), robust)
+
+    @classmethod
+    def _total(cls, parts: Sequence[Self]) -> Self:
+        """That of a sum of independent problems."""
+        objective, gap, reducible, robust, point = map(sum, zip(*map(astuple, parts), strict=True))
+        margin = (len(parts) + 2) * EPS
+        gap = (gap + 2 * margin * objective) * (1 + margin)
+        return cls(objective * (1 + margin), gap, reducible, robust, point * (1 + margin))
 
     @property
     def radius(self) -> float:
         """R = √(2·gap): the primal point is within R of the optimum, in the loss's norm."""
         return math.sqrt(2 * self.gap)
 
+    def status(self, tol: float) -> Status | None:
+        """Either "solved" or "rounding", or None while iterating can still help.
+
+        Both need ``reducible_gap ≤ tol · robust_objective``, which no outlier can loosen. "solved"
+        also needs ``gap ≤ tol · objective``. "rounding" says that rounding alone exceeds that.
+        """
+        if not self.reducible_gap <= tol * self.robust_objective:
+            return None
+        if self.gap <= tol * self.objective:
+            return "solved"
+        return "rounding" if self.gap - self.reducible_gap > tol * self.objective else None
+
     def meets(self, tol: float) -> bool:
-        """Whether gap ≤ tol · objective, up to rounding, with no outlier inflating the latter."""
-        return math.isfinite(self.gap) and self.reducible_gap <= tol * self.robust_objective
+        """Whether the `status` is "solved"."""
+        return self.status(tol) == "solved"
 
 
-class Immutable:
-    """Keeps an object's arrays read-only, also in a copy or after pickling."""
+def robust_diameter(lengths: Floats, stride: int = 1) -> float:
+    """``10 √m`` times the lower quartile of m positive lengths, of which every stride-th is given.
 
-    def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                frozen(value)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
+    Few distances in ordinary data pass it, and no minority of outliers moves it.
+    """
+    if not (lengths := lengths[lengths > 0]).size:
+        return math.inf
+    return 10 * math.sqrt(lengths.size * stride) * float(np.quantile(lengths, 0.25, method="lower"))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,30 +115,41 @@ class Solution(Immutable):
     objective : float
         The primal objective.
     gap : float
-        The absolute duality gap of the full problem.
-    converged : bool
-        If true, ``gap ≤ tol · objective``, up to rounding.
+        The absolute duality gap of the full problem. It holds whatever the status.
+    status : {"solved", "rounding", "stalled", "max_iter"}
+        The gap met the tolerance; or float64 cannot resolve so small a gap; or the method stopped
+        making progress; or it ran out of iterations. See `Certificate.status`.
     n_iter : int
         The solver's iterations.
     history : ndarray of shape (n_checks, 2)
-        The iterations so far and the gap, each time that `fast.solve` looked. Otherwise empty.
+        The iterations so far and the gap, each time that a fast solver looked. Otherwise empty.
     """
 
     primal: Floats
     dual: Floats
     objective: float
     gap: float
-    converged: bool
+    status: Status
     n_iter: int
     history: Floats = field(default_factory=lambda: np.empty((0, 2)), kw_only=True)
 
     @staticmethod
     def judged(
-        primal: Floats, dual: Floats, certificate: Certificate, tol: float, n_iter: int
+        primal: Floats,
+        dual: Floats,
+        certificate: Certificate,
+        tol: float,
+        n_iter: int,
+        otherwise: Status = "stalled",
     ) -> "Solution":
-        """The solution that a certificate of these two points describes."""
-        objective, gap = certificate.objective, certificate.gap
-        return Solution(primal, dual, objective, gap, certificate.meets(tol), n_iter)
+        """The solution that a certificate describes, with status ``otherwise`` if it gives none."""
+        status = certificate.status(tol) or otherwise
+        return Solution(primal, dual, certificate.objective, certificate.gap, status, n_iter)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the status is "solved", and so ``gap ≤ tol · objective``."""
+        return self.status == "solved"
 
     @property
     def dual_objective(self) -> float:
@@ -106,7 +162,7 @@ class Solution(Immutable):
         return self.gap / self.objective if self.objective else 0.0
 
     def _facts(self) -> dict[str, object]:
-        names = ("objective", "gap", "relative_gap", "converged", "n_iter")
+        names = ("objective", "gap", "relative_gap", "status", "n_iter")
         return {name: getattr(self, name) for name in names}
 
     def __repr__(self) -> str:
@@ -118,40 +174,56 @@ class Solution(Immutable):
         return Summary(type(self).__name__, columns)._repr_html_()
 
 
+class Fusing(Solution):
+    """A `Solution` at one λ, whose penalty fuses rows into clusters."""
+
+    labels: Indices
+    lam: float
+
+    @property
+    def centroids(self) -> Floats:
+        """The primal point A, of shape (n, p)."""
+        return self.primal
+
+    @property
+    def n_clusters(self) -> int:
+        """The number of distinct labels."""
+        return int(self.labels.max()) + 1
+
+
 class Outcome(Protocol):
-    """The figures of a solve, with or without its arrays."""
+    """The figures of a solve, with or without its arrays; see `Solution`."""
 
     @property
-    def objective(self) -> float:
-        """The primal objective."""
-
+    def objective(self) -> float: ...  # noqa: D102
     @property
-    def gap(self) -> float:
-        """The absolute duality gap."""
-
+    def gap(self) -> float: ...  # noqa: D102
     @property
-    def converged(self) -> bool:
-        """Whether the gap met the tolerance."""
-
+    def status(self) -> Status: ...  # noqa: D102
     @property
-    def n_iter(self) -> int:
-        """The solver's iterations."""
+    def n_iter(self) -> int: ...  # noqa: D102
 
 
-def describe_gap(solution: Outcome, tol: float) -> str:
-    """The gap of an unconverged solution, in words for a warning."""
-    relative = solution.gap / solution.objective if solution.objective else math.inf
-    text = f"duality gap {solution.gap:.3g} (relative {relative:.1e}, tol={tol:g}"
-    inflated = relative <= tol
-    return text + (", but too large beside the points that are not outliers)" if inflated else ")")
+_ADVICE = {
+    "rounding": "float64 cannot resolve a smaller gap at this λ and size of data, so raise tol",
+    "stalled": "the solver got no further, so raise tol",
+    "max_iter": "raise max_iter or tol",
+}
 
 
-def warn_if_unconverged(solution: Outcome, tol: float, where: str = "") -> None:
-    """Warn, at the caller of a public function, if its iterations ran out."""
-    if not solution.converged:
-        warnings.warn(
-            f"stopped after {solution.n_iter} iterations{where} "
-            f"with {describe_gap(solution, tol)}; raise max_iter or tol",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
+def warn_unless_solved(
+    outcome: Outcome, tol: float, where: str = "", otherwise: str = "", depth: int = 1
+) -> None:
+    """Warn at the caller of a public function. ``otherwise`` says what else could help."""
+    if outcome.status == "solved":
+        return
+    advice = _ADVICE[outcome.status] + otherwise * (outcome.status != "rounding")
+    relative = outcome.gap / outcome.objective if outcome.objective else math.inf
+    note = ", but too large beside the points that are not outliers" if relative <= tol else ""
+    gap = f"duality gap {outcome.gap:.3g} (relative {relative:.1e}, tol={tol:g}{note})"
+    warnings.warn(
+        f"stopped after {outcome.n_iter} iterations{where} with status {outcome.status!r} and "
+        f"{'no duality gap' if math.isnan(outcome.gap) else gap}; {advice}",
+        RoundingWarning if outcome.status == "rounding" else ConvergenceWarning,
+        stacklevel=2 + depth,
+    )

@@ -2,18 +2,29 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxcert.model.arrays import EPS, Floats, Indices, Mask, frozen
+from proxcert.model.arrays import Floats, Immutable, Indices, Mask, Table, frozen
+from proxcert.model.gap import SPACING
 from proxcert.model.latex import latex
-from proxcert.model.norms import sizes, within
+from proxcert.model.norms import require_holder
 from proxcert.model.partition import averaged
-from proxcert.model.solution import Certificate, Immutable, Solution
+from proxcert.model.rounding import accurate_sum, gamma, sum_error
+from proxcert.model.solution import Certificate, Fusing, Status, robust_diameter
 from proxcert.model.term import Term
-from proxcert.model.validation import as_finite, as_lam, as_nonnegative, as_points, as_shaped, dense
+from proxcert.model.validation import (
+    as_capacities,
+    as_finite,
+    as_kind,
+    as_nonnegative,
+    as_points,
+    as_shaped,
+    dense,
+)
 
 
 class Part(NamedTuple):
@@ -41,6 +52,7 @@ class SumOfNorms(Immutable):
         Entries of weight 0 must lie between these, each a number or one for each column. The loss
         is flat there, so without bounds no gap would be finite. The default is each column's
         observed range, which changes no optimum if all terms are on graphs of the rows.
+        Refused if there is no such entry.
 
     Attributes
     ----------
@@ -86,17 +98,19 @@ class SumOfNorms(Immutable):
 
     def capacities(self, lam: float) -> list[Floats]:
         """``c = λw`` for each term."""
-        return [as_lam(lam) * part.weights for part in self.parts]
+        return [as_capacities(lam, part.weights) for part in self.parts]
 
     def split(self, dual: Floats) -> list[Floats]:
         """Each term's flows, from a solution's flat ``dual``."""
         ends = np.cumsum([np.prod(part.shape) for part in self.parts], dtype=int)
+        if dual.shape != (size := ends.max(initial=0),):
+            raise ValueError(f"flows end to end must have shape ({size},), not {dual.shape}")
         return [
             flat.reshape(p.shape)
             for flat, p in zip(np.split(dual, ends)[:-1], self.parts, strict=True)
         ]
 
-    def outflow(self, flows: Sequence[Any]) -> Any:
+    def outflow(self, flows: Sequence[Table]) -> Table:
         """``U = Σ Lᵀ F``, for arrays or CVXPY expressions."""
         return sum((t.adjoint(f) for t, f in zip(self.terms, flows, strict=True)), 0 * self.X)
 
@@ -105,7 +119,7 @@ class SumOfNorms(Immutable):
         if len(flows) != len(self.parts):
             raise ValueError(f"flows must hold {len(self.parts)} arrays, one a term")
         return [
-            within(part.term.norm, as_shaped(F, "flows", part.shape), capacity)
+            part.term.norm.within(as_shaped(F, "flows", part.shape), capacity)
             for part, capacity, F in zip(self.parts, self.capacities(lam), flows, strict=True)
         ]
 
@@ -127,32 +141,73 @@ class SumOfNorms(Immutable):
         """A, with entries of weight 0 moved within their bounds."""
         return np.where(self.missing, np.clip(A, self.low, self.high), A)
 
-    def certify(self, lam: float, primal: ArrayLike, flows: Sequence[ArrayLike]) -> Certificate:
-        """Judge any answer, once it is made feasible, by a sum of non-negative terms.
-
-        ``Σ W/2 (A − X + U/W)² + Σ_g (c_g ‖z_g‖ − ⟨f_g, z_g⟩)``, and ``UA − min(U·low, U·high)`` for
-        each entry of weight 0.
-        """
-        A, W = self.bounded(as_shaped(primal, "primal", self.X.shape)), self.loss_weights
-        feasible = self.feasible(lam, flows)
-        U, flat = self.outflow(feasible), self.missing
-        objective = float((W * (A - self.X) ** 2).sum()) / 2
-        # Each term of the gap, beside the most of it that the rounding of A can explain.
-        terms = [
-            ((W * (A - self.X) + U)[~flat] ** 2 / W[~flat] / 2, (W * (8 * EPS * A) ** 2)[~flat]),
-            (np.maximum(U * (A - self.low), U * (A - self.high))[flat], 8 * EPS * abs(U * A)[flat]),
+    @cached_property
+    def robust_scale(self) -> float:
+        """A generous diameter of the data that rests on its short distances, not on outliers."""
+        X = np.where(self.missing, np.nan, self.X)
+        center = np.median(self.X, axis=int(X.shape[0] < X.shape[1]), keepdims=True)
+        lengths = [np.abs(X - center)] + [
+            np.linalg.norm(np.nan_to_num(part.term.apply(X)[part.weights > 0]), axis=1)
+            for part in self.parts
+            if part.term.graph
         ]
-        rounding = 0.0
-        for part, capacity, F in zip(self.parts, self.capacities(lam), feasible, strict=True):
-            Z = part.term.apply(A)
-            penalty = capacity * sizes(part.term.norm, Z)
-            floor = (8 + Z.shape[1]) * EPS * penalty
-            objective, rounding = objective + float(penalty.sum()), rounding + float(floor.sum())
-            blur = floor + 4 * EPS * capacity * part.term.magnitudes(A)
-            terms.append((np.maximum(penalty - np.einsum("gk,gk->g", F, Z), 0), blur))
-        gap = rounding + sum(float(term.sum()) for term, _ in terms)
-        reducible = sum(float(np.maximum(term - blur, 0).sum()) for term, blur in terms)
-        return Certificate(objective, gap, reducible, objective)
+        return min(map(robust_diameter, lengths))
+
+    def certify(
+        self, lam: float, primal: ArrayLike, flows: Sequence[ArrayLike] | Floats
+    ) -> Certificate:
+        """Judge any A and flows, one array a term or end to end, once they are made feasible.
+
+        The gap is ``Σ W/2 (A − X + U/W)² + Σ_g (c_g ‖z_g‖ − ⟨f_g, z_g⟩)``, and
+        ``UA − min(U·low, U·high)`` for each entry of weight 0.
+        """
+        A = self.bounded(as_shaped(primal, "primal", self.X.shape))
+        is_flat = isinstance(flows, np.ndarray) and flows.ndim == 1
+        feasible = self.feasible(lam, self.split(np.asarray(flows)) if is_flat else list(flows))
+        sums = self._loss_sums(A, feasible)
+        for part, capacity, F in zip(self._probed, self.capacities(lam), feasible, strict=True):
+            sums += _penalty_sums(part.term, capacity, A, F, self.robust_scale)
+        objective, error, gap, reducible, robust = sums.tolist()
+        n_terms = A.size + sum(F.size for F in feasible)
+        error += (gamma(len(feasible)) + sum_error(n_terms)) * objective
+        gap *= 1 + gamma(n_terms + len(feasible) + 16)
+        return Certificate._rounded_up(objective, error, gap, reducible, robust)
+
+    def _loss_sums(self, A: Floats, flows: list[Floats]) -> Floats:
+        """The loss's share of each argument of `Certificate._rounded_up`."""
+        W, U, moves, flat = self.loss_weights, self.outflow(flows), A - self.X, self.missing
+        error, spacing = gamma(2) * np.abs(W * moves), SPACING * np.abs(A)
+        for term, F in zip(self.terms, flows, strict=True):
+            error += term._adjoint_error(F, F.shape[1] + len(flows) + 4)
+        residual, softness = np.abs(W * moves + U), ~flat / np.where(flat, 1, 2 * W)
+        gap = softness * (residual + error) ** 2
+        reducible = softness * np.maximum(residual - 2 * error - W * spacing, 0) ** 2
+        if flat.any():
+            linear = np.maximum(U * (A - self.low), U * (A - self.high))
+            error *= self.high - self.low
+            gap += flat * (linear + error)
+            reducible += flat * np.maximum(linear - 2 * error - 2 * spacing * np.abs(U), 0)
+        squares = ~flat * moves**2
+        losses, distances = W * squares / 2, np.sqrt(squares.sum(axis=1))
+        robust = losses.sum(axis=1) @ _capping(distances, self.robust_scale) ** 2
+        loss = accurate_sum(losses.ravel())
+        return np.array([loss, gamma(4) * loss, gap.sum(), reducible.sum(), robust])
+
+    @cached_property
+    def _probed(self) -> tuple[Part, ...]:
+        """The parts, once each user's norm has passed Hölder's inequality at random points.
+
+        A solver's own points may not show a wrong dual norm: where all is fused, every z is 0.
+        """
+        rng = np.random.default_rng(0)
+        for term, _, shape in self.parts:
+            for _ in range(0, 32 * (term.norm.exponent is None and shape[0] > 0), shape[0] or 1):
+                Z = rng.normal(size=shape) ** 3
+                far = 1e6 * Z / np.maximum(term.norm.sizes(Z, dual=True), 1e-100)[:, None]
+                for F in (Z, term.norm.nearest(far, np.ones(len(Z)))):
+                    bound = term.norm.sizes(F, dual=True) * term.norm.sizes(Z)
+                    require_holder(np.einsum("gk,gk->g", F, Z), bound)
+        return self.parts
 
     def latex(self) -> str:
         """The primal and its dual, in LaTeX."""
@@ -169,8 +224,29 @@ class SumOfNorms(Immutable):
         return f"SumOfNorms(X of shape {self.X.shape}, {list(self.terms)})"
 
 
+def _penalty_sums(term: Term, capacity: Floats, A: Floats, F: Floats, scale: float) -> Floats:
+    """A term's share of each argument of `Certificate._rounded_up`."""
+    (Z, image_error), d = term._image(A), F.shape[1]
+    penalty, inner = capacity * term.norm.sizes(Z), np.einsum("gk,gk->g", F, Z)
+    require_holder(inner, penalty)
+    error, spacing = capacity * term.norm.sizes(image_error), SPACING * term.magnitudes(A)
+    gap, rounding = np.maximum(penalty - inner, 0), gamma(3 * d + 12) * penalty + 2 * error
+    reducible = np.maximum(gap - rounding - capacity * spacing, 0)
+    cap = scale * (np.abs(term.operator.data).max(initial=0) or 1)
+    robust = np.maximum(penalty - capacity * spacing, 0) @ _capping(np.linalg.norm(Z, axis=1), cap)
+    total = accurate_sum(penalty)
+    errors = gamma(d + 4) * total + error.sum()
+    return np.array([total, errors, (gap + rounding).sum(), reducible.sum(), robust])
+
+
+def _capping(lengths: Floats, cap: float) -> Floats:
+    """The factor that brings each length within the cap."""
+    factors: Floats = np.divide(cap, lengths, out=np.ones(len(lengths)), where=lengths > cap)
+    return factors
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class SumOfNormsSolution(Solution):
+class SumOfNormsSolution(Fusing):
     """A `Solution` of a `SumOfNorms` at one λ. ``dual`` holds all the flows, end to end.
 
     Attributes
@@ -191,27 +267,19 @@ class SumOfNormsSolution(Solution):
         points: tuple[Floats, Sequence[Floats], Sequence[Mask]],
         tol: float,
         n_iter: int,
-    ) -> "SumOfNormsSolution":
+        otherwise: Status = "stalled",
+    ) -> Self:
         """Judge a solver's A, flows and zero groups; A is tidied if that leaves the gap as good."""
-        A, flows, zeros = points
-        flows = problem.feasible(lam, flows)
-        primal = problem.tidied(A, zeros)
-        certificate = problem.certify(lam, primal, flows)
-        if (
-            not certificate.meets(tol)
-            and (raw := problem.certify(lam, A, flows)).gap < certificate.gap
-        ):
-            primal, certificate = problem.bounded(A), raw
-        return cls(
-            primal=primal,
-            dual=np.concatenate([[], *(F.ravel() for F in flows)]),
-            objective=certificate.objective,
-            gap=certificate.gap,
-            converged=certificate.meets(tol),
-            n_iter=n_iter,
-            problem=problem,
-            zeros=tuple(map(frozen, zeros)),
-            lam=lam,
+        primal, dual, certificate = tidiest(problem, lam, points, tol)
+        status = certificate.status(tol) or otherwise
+        figures = (certificate.objective, certificate.gap, status, n_iter)
+        return cls(primal, dual, *figures, problem, tuple(map(frozen, points[2])), lam)
+
+    @property
+    def labels(self) -> Indices:  # type: ignore[override]
+        """The `clusters` of the first term on a graph."""
+        return self.clusters(
+            next((t for t, term in enumerate(self.problem.terms) if term.graph), 0)
         )
 
     @property
@@ -225,6 +293,28 @@ class SumOfNormsSolution(Solution):
 
     def _facts(self) -> dict[str, object]:
         return {"lam": self.lam, **super()._facts()}
+
+
+def tidiest(
+    problem: SumOfNorms,
+    lam: float,
+    points: tuple[Floats, Sequence[Floats], Sequence[Mask]],
+    tol: float,
+) -> tuple[Floats, Floats, Certificate]:
+    """The two points of `SumOfNormsSolution.best`, and their certificate."""
+    A, flows, zeros = points
+    flows, primal = problem.feasible(lam, flows), problem.tidied(A, zeros)
+    certificate = problem.certify(lam, primal, flows)
+    if not certificate.meets(tol) and (primal != (A := problem.bounded(A))).any():
+        raw = problem.certify(lam, A, flows)
+        if (raw.reducible_gap, raw.gap) < (certificate.reducible_gap, certificate.gap):
+            primal, certificate = A, raw
+    return primal, end_to_end(flows), certificate
+
+
+def end_to_end(tables: Iterable[Floats]) -> Floats:
+    """The inverse of `SumOfNorms.split`."""
+    return np.concatenate([[], *(table.ravel() for table in tables)])
 
 
 def _as_loss_weights(given: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
@@ -243,6 +333,8 @@ def _as_bounds(
         if (empty := np.flatnonzero(~seen.any(axis=0))).size:
             raise ValueError(f"column {empty[0]} has no observed entry, so it needs bounds")
         return X.min(axis=0, where=seen, initial=np.inf), X.max(axis=0, where=seen, initial=-np.inf)
+    if seen.all():
+        raise ValueError("bounds hold only for entries of loss weight 0, and there is none")
     low, high = (as_finite(bound, "bounds") for bound in bounds)
     if {low.shape, high.shape} - {(), X.shape[1:]} or (low > high).any():
         raise ValueError(
@@ -252,8 +344,7 @@ def _as_bounds(
 
 
 def _part(index: int, term: Term, X: Floats) -> Part:
-    if not isinstance(term, Term):
-        raise TypeError(f"terms[{index}] must be a Term, not {type(term).__name__}")
+    as_kind(term, f"terms[{index}]", Term)
     if (needed := X.shape[term.on == "columns"]) != term.operator.shape[1]:
         raise ValueError(
             f"terms[{index}] has an operator of shape {term.operator.shape}, "

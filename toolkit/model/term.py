@@ -1,17 +1,17 @@
 """One sum of norms in a penalty."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.arrays import Floats, Immutable, Indices, Mask, Matrix, Sparse, Table
 from proxcert.model.graph import Graph
 from proxcert.model.norms import Norm, as_norm
 from proxcert.model.partition import components
-from proxcert.model.solution import Immutable
+from proxcert.model.rounding import accurate_product, gamma
 from proxcert.model.validation import as_finite, as_nonnegative, require_choice
 
 _SIDES = ["rows", "columns"]
@@ -32,20 +32,24 @@ class Term(Immutable):
         Whether L combines the rows of A, or its columns.
     across : bool
         Take the groups the other way: the columns of ``LA``, or the rows of ``ALᵀ``.
+
+    Attributes
+    ----------
+    norm : Norm
     """
 
-    operator: Any
+    operator: Matrix
     weights: Floats
-    norm: float | Norm
+    norm: Norm
     on: str
     across: bool
     graph: Graph | None
-    _transposed: Any
-    _absolute: Any
+    _transposed: Matrix
+    _absolute: Matrix
 
     def __init__(
         self,
-        operator: Any,
+        operator: Graph | ArrayLike | Sparse,
         weights: ArrayLike | None = None,
         norm: float | Norm = 2,
         *,
@@ -80,15 +84,32 @@ class Term(Immutable):
             }
         )
 
-    def apply(self, A: Any) -> Any:
+    def apply(self, A: Table) -> Table:
         """Z with one group a row, for an array or a CVXPY expression."""
         Z = self.operator @ (A if self.on == "rows" else A.T)
         return Z.T if self.across else Z
 
-    def adjoint(self, flows: Any) -> Any:
+    def adjoint(self, flows: Table) -> Table:
         """The transpose of `apply`."""
         U = self._transposed @ (flows.T if self.across else flows)
         return U if self.on == "rows" else U.T
+
+    def _image(self, A: Floats) -> tuple[Floats, Floats]:
+        """`apply` without the cancellation that λ would magnify, and what error is left."""
+        L, table = self.operator, np.array(A if self.on == "rows" else A.T, order="C")
+        Z, error = accurate_product((L.indptr, L.indices, L.data), table)
+        return (Z.T, error.T) if self.across else (Z, error)
+
+    def _adjoint_error(self, flows: Floats, n_roundings: int) -> Floats:
+        """A bound on the error of `adjoint`, if each product has been rounded so often before."""
+        depths = np.diff(self._transposed.indptr)[:, None]
+        traffic = self._absolute_transposed @ np.abs(flows.T if self.across else flows)
+        error: Floats = gamma(1) * (depths + n_roundings) * traffic
+        return error if self.on == "rows" else error.T
+
+    @cached_property
+    def _absolute_transposed(self) -> Matrix:
+        return abs(self._transposed)
 
     def magnitudes(self, A: Floats) -> Floats:
         """For each group, the sum of the absolute products that `apply` adds up."""

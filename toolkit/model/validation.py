@@ -1,18 +1,21 @@
 """Input checks. Each returns a clean copy, or raises an error that names the cause."""
 
+import math
 import operator
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from proxcert.model.arrays import Floats, Mask
+from proxcert.model.arrays import Floats, Mask, Sparse
 
 # Squares of the data, and their products with weights, must stay within float64.
 _LARGEST = 1e100
+
+_Kind = TypeVar("_Kind")
 
 
 def refuse(bad: Mask, values: Floats, name: str, rule: str) -> None:
@@ -74,24 +77,24 @@ def as_points(X: ArrayLike) -> Floats:
     return points
 
 
-def as_points_with_gaps(X: ArrayLike) -> Floats:
+def as_points_with_missing(X: ArrayLike) -> Floats:
     """A table in which NaN marks missing entries, but no whole row or column."""
     table = np.array(dense(X), np.float64)
-    gaps = np.isnan(table)
-    as_points(np.where(gaps, 0, table))
+    missing = np.isnan(table)
+    as_points(np.where(missing, 0, table))
     for axis, name in enumerate(("column", "row")):
-        if (empty := np.flatnonzero(gaps.all(axis=axis))).size:
+        if (empty := np.flatnonzero(missing.all(axis=axis))).size:
             raise ValueError(f"{name} {empty[0]} of X has no value at all")
     return table
 
 
-def dense(table: Any) -> Any:
+def dense(table: ArrayLike | Sparse) -> ArrayLike:
     """A SciPy sparse matrix as an array, and anything else as it is."""
     to_array = getattr(table, "toarray", None)
-    return to_array() if to_array else table
+    return cast(ArrayLike, to_array() if to_array else table)
 
 
-def as_labels(labels: Any, name: str) -> Mask:
+def as_labels(labels: ArrayLike | Sparse, name: str) -> Mask:
     """A matrix of labels, dense or sparse, coded 0/1 or −1/+1."""
     table = as_finite(dense(labels), name)
     if table.ndim != 2 or not table.size:
@@ -104,6 +107,21 @@ def as_labels(labels: Any, name: str) -> Mask:
 def as_lam(lam: float) -> float:
     """The penalty's strength λ."""
     return float(as_nonnegative(lam, "lam", ()))
+
+
+def as_capacities(lam: float, weights: Floats) -> Floats:
+    """``c = λw``."""
+    if math.isinf((lam := as_lam(lam)) * float(weights.max(initial=0))):
+        raise ValueError(f"lam={lam:g} times the largest weight overflows float64")
+    return lam * weights
+
+
+def as_kind(value: object, name: str, *kinds: type[_Kind]) -> _Kind:
+    """An instance of one of these classes."""
+    if not isinstance(value, kinds):
+        allowed = " or ".join(kind.__name__ for kind in kinds)
+        raise TypeError(f"{name} must be a {allowed}, not {type(value).__name__}")
+    return value
 
 
 def as_tol(tol: float) -> float:

@@ -8,15 +8,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from proxcert.model.arrays import Indices
 from proxcert.model.partition import first_members
-from proxcert.model.validation import as_count
+from proxcert.model.validation import as_count, as_kind
 
 
 def require(value: object, name: str, *kinds: type) -> None:
     """Refuse a value of another type, or an estimator that is not fitted."""
-    if not isinstance(value, kinds):
-        wanted = " or ".join(kind.__name__ for kind in kinds)
-        raise TypeError(f"{name} must be a {wanted}, not {type(value).__name__}")
-    if isinstance(value, BaseEstimator):
+    if isinstance(as_kind(value, name, *kinds), BaseEstimator):
         check_is_fitted(value)
 
 

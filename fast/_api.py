@@ -1,0 +1,172 @@
+"""The two entry points that every kind of problem shares."""
+
+from typing import Literal, overload
+
+from numpy.typing import ArrayLike
+
+from proxcert.fast._clustering import path as clustering_path
+from proxcert.fast._clustering import split
+from proxcert.fast._clustering.path import ClusteringPath
+from proxcert.fast._clustering.presolve import as_start
+from proxcert.fast._clustering.solution import FastSolution
+from proxcert.fast._general import solver as general
+from proxcert.fast._general.solver import SumOfNormsPath
+from proxcert.fast._path import as_grid
+from proxcert.fast._run import MAX_ITER, Settings
+from proxcert.model import ClusteringProblem, ClusteringSolution, SumOfNorms, SumOfNormsSolution
+from proxcert.model.solution import warn_unless_solved
+from proxcert.model.validation import as_kind, as_lam
+
+ClusteringMethod = Literal["auto", "tree_dp", "multilevel", "admm"]
+GeneralMethod = Literal["auto", "admm", "interior_point"]
+Screening = Literal["auto", "gap", "eater", "cigar"] | None
+
+
+@overload
+def solve(
+    problem: ClusteringProblem,
+    lam: float,
+    tol: float = ...,
+    *,
+    method: ClusteringMethod = ...,
+    screening: Screening = ...,
+    start: ClusteringSolution | None = ...,
+    max_iter: int = ...,
+    n_jobs: int | None = ...,
+    progress: bool = ...,
+) -> FastSolution: ...
+@overload
+def solve(
+    problem: SumOfNorms,
+    lam: float,
+    tol: float = ...,
+    *,
+    method: GeneralMethod = ...,
+    start: SumOfNormsSolution | None = ...,
+    max_iter: int = ...,
+    progress: bool = ...,
+) -> SumOfNormsSolution: ...
+def solve(
+    problem: ClusteringProblem | SumOfNorms,
+    lam: float,
+    tol: float = 1e-6,
+    *,
+    method: ClusteringMethod | GeneralMethod = "auto",
+    screening: Screening = "auto",
+    start: ClusteringSolution | SumOfNormsSolution | None = None,
+    max_iter: int = MAX_ITER,
+    n_jobs: int | None = None,
+    progress: bool = True,
+) -> FastSolution | SumOfNormsSolution:
+    """Solve at one λ, to a certified accuracy. Any ``status`` but "solved" comes with a warning.
+
+    Parameters
+    ----------
+    problem : ClusteringProblem or SumOfNorms
+        A `SumOfNorms` takes neither ``screening`` nor ``n_jobs``.
+    lam : float
+        The penalty's strength λ ≥ 0.
+    tol : float
+        Stop at ``gap ≤ tol · objective``, where outliers do not count towards the objective.
+    method : {"auto", "tree_dp", "multilevel", "admm", "interior_point"}
+        For a `ClusteringProblem`, "tree_dp" is exact on a forest whose columns are independent,
+        "multilevel" contracts on guesses that the full gap then confirms, and "admm" makes no
+        guesses. "auto" tries the first two in turn. For a `SumOfNorms` it tries "admm", and then
+        "interior_point" if all norms are sums of absolute values.
+    screening : {"auto", "gap", "eater", "cigar", None}
+        The rule whose edges are contracted; see `screen`. "auto" screens only where that is faster.
+    start : Solution, optional
+        A solution on the same graph or terms, at any λ, to start from.
+    max_iter : int
+        The most sweeps or steps.
+    n_jobs : int, optional
+        The number of joblib workers for a `ClusteringProblem`'s components and, at q = 1, its
+        columns; −1 for all. The result does not depend on it.
+    progress : bool
+        In a terminal or a notebook, show progress once the run has taken three seconds.
+
+    Returns
+    -------
+    FastSolution or SumOfNormsSolution
+        Fused points have exactly equal centroids.
+    """
+    settings = Settings(tol, max_iter, method, screening, n_jobs, progress).validated()
+    solution: FastSolution | SumOfNormsSolution
+    if isinstance(problem, SumOfNorms):
+        solution = general.solve(problem, as_lam(lam), settings, start)
+    else:
+        as_kind(problem, "problem", ClusteringProblem, SumOfNorms)
+        warm = None if start is None else as_start(start, problem)
+        solution = split.solve(problem, as_lam(lam), settings, warm)
+    warn_unless_solved(solution, settings.tol, f" at lam={lam:g}", _instead(method))
+    return solution
+
+
+@overload
+def path(
+    problem: ClusteringProblem,
+    lambdas: ArrayLike | None = ...,
+    tol: float = ...,
+    *,
+    method: ClusteringMethod = ...,
+    screening: Screening = ...,
+    certify: bool = ...,
+    max_iter: int = ...,
+    n_jobs: int | None = ...,
+    progress: bool = ...,
+) -> ClusteringPath: ...
+@overload
+def path(
+    problem: SumOfNorms,
+    lambdas: ArrayLike | None = ...,
+    tol: float = ...,
+    *,
+    method: GeneralMethod = ...,
+    max_iter: int = ...,
+    progress: bool = ...,
+) -> SumOfNormsPath: ...
+def path(
+    problem: ClusteringProblem | SumOfNorms,
+    lambdas: ArrayLike | None = None,
+    tol: float = 1e-6,
+    *,
+    method: ClusteringMethod | GeneralMethod = "auto",
+    screening: Screening = "auto",
+    certify: bool = True,
+    max_iter: int = MAX_ITER,
+    n_jobs: int | None = None,
+    progress: bool = True,
+) -> ClusteringPath | SumOfNormsPath:
+    """Solve at many λ, each to a certified accuracy.
+
+    Parameters
+    ----------
+    problem : ClusteringProblem or SumOfNorms
+    lambdas : array_like of shape (n_lambdas,), optional
+        In any order, which the result keeps. By default, λ starts before anything fuses, and rises
+        in geometric steps until everything has.
+    certify : bool
+        If false, clusters merge for good, and only the contracted problem is solved, to 10 times
+        ``tol``. ``gaps`` are then NaN and ``converged`` false; `ClusteringPath.solution` certifies
+        any λ afterwards.
+    tol, method, screening, max_iter, n_jobs, progress
+        As in `solve`, for each λ.
+    """
+    settings = Settings(tol, max_iter, method, screening, n_jobs, progress).validated()
+    grid = None if lambdas is None else as_grid(lambdas)
+    result: ClusteringPath | SumOfNormsPath
+    if not isinstance(problem, SumOfNorms):
+        as_kind(problem, "problem", ClusteringProblem, SumOfNorms)
+        result = clustering_path.path(problem, grid, settings, certify)
+    elif certify:
+        result = general.path(problem, grid, settings)
+    else:
+        raise ValueError("certify=False needs a ClusteringProblem, whose clusters can merge")
+    if failures := result._failures():
+        where = f" at lam={failures[-1].lam:g}, the worst of {len(failures)} such,"
+        warn_unless_solved(failures[-1], settings.tol, where, _instead(method))
+    return result
+
+
+def _instead(method: str) -> str:
+    return "" if method == "auto" else ', or try method="auto"'

@@ -1,0 +1,141 @@
+"""ADMM on the splitting Z = CA, with a penalty ρ_e for each edge.
+
+A ← (M + CᵀρC)⁻¹ (MX + Cᵀ(ρZ − F))
+V ← F + ρ (αCA + (1 − α)Z),    F ← Proj(V),    Z ← (V − F)/ρ
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from proxcert.fast._admm import RELAXATION, needs_refactor, penalties, rounds
+from proxcert.fast._clustering.iterate import ClusterIterate, judged, recovered
+from proxcert.fast._clustering.laplacian import Laplacian
+from proxcert.fast._clustering.network import Network
+from proxcert.fast._run import Settings, Start
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.jit import kernel
+from proxcert.model.norms import clip_l1
+from proxcert.model.partition import averaged, components
+
+_FIRST_ROUND = 5  # steps; a look at the gap costs about two
+
+
+class Splitting:
+    """The state of ADMM. ``softness`` r adds ``½ r_e ‖f_e‖²`` to the negated dual."""
+
+    def __init__(
+        self, network: Network, laplacian: Laplacian, start: Start, softness: Floats | None = None
+    ) -> None:
+        self._network, self._laplacian = network, laplacian
+        self._softness = np.zeros(len(network.edges)) if softness is None else softness
+        self.centroids, self.flows = start.primal.copy(), start.dual.copy()
+        self.differences = network.differences(self.centroids)
+        self._penalty: Floats | None = None
+
+    def lengths(self) -> Floats:
+        """``‖z_e‖₂``."""
+        lengths: Floats = np.sqrt(np.einsum("ek,ek->e", self.differences, self.differences))
+        return lengths
+
+    def run(self, count: int, penalty: Floats) -> None:
+        """ClusterIterate, with these penalties if they are far enough from the last to refactor."""
+        network, old = self._network, self._penalty
+        if old is None or needs_refactor(penalty, old):
+            self._inverse = self._laplacian.inverse(network.masses, penalty, rtol=0.03)
+            self._penalty = old = penalty
+        edges = (network.edges, network.capacity, old, self._softness)
+        state = (network.points, network.masses, self.centroids, self.differences, self.flows)
+        l1, unroll = network.l1, network.unroll
+        # Solving for the change in A keeps its digits, and warm-starts an iterative solve.
+        residual = _step(edges, l1, state, 0.0, unroll)
+        for _ in range(count):
+            self.centroids += self._inverse(residual)
+            residual = _step(edges, l1, state, RELAXATION, unroll)
+
+
+class Admm:
+    """The `Iterates` of ADMM. It keeps the elimination order of the largest network it has seen."""
+
+    def __init__(self) -> None:
+        self._largest: Laplacian | None = None
+
+    def __call__(
+        self, network: Network, start: Start, settings: Settings
+    ) -> Iterator[ClusterIterate]:
+        """The start, then an iterate after each of ever longer rounds."""
+        yield (iterate := recovered(network, start))
+        splitting = Splitting(network, self.laplacian(network), iterate.start)
+        total = float(network.masses.sum())
+        rigid = 100 * total * len(network.masses)  # the whole network then moves as one
+        for count, n_iter in rounds(_FIRST_ROUND, settings.max_iter):
+            error = math.sqrt(iterate.certificate.point_gap / total / 2)  # a point's, typically
+            splitting.run(count, penalties(network.capacity, splitting.lengths(), error, rigid))
+            clusters = components(len(network.points), network.edges, splitting.lengths() == 0)
+            centroids = averaged(splitting.centroids, network.masses, clusters)
+            yield (iterate := judged(network, centroids, splitting.flows, n_iter))
+
+    def laplacian(self, network: Network) -> Laplacian:
+        """The linear solver for these edges."""
+        if self._largest and self._largest.edges is network.edges:
+            return self._largest
+        laplacian = Laplacian(network)
+        if not self._largest or len(network.edges) > len(self._largest.edges):
+            self._largest = laplacian
+        return laplacian
+
+
+@kernel
+def _step(
+    links: tuple[Indices, Floats, Floats, Floats],
+    l1: bool,
+    state: tuple[Floats, Floats, Floats, Floats, Floats],
+    relaxation: float,
+    unroll: tuple[int, ...],
+) -> Floats:
+    """Update ADMM's Z and F, unless ``relaxation`` is 0, and return the residual of its A-step.
+
+    ``links`` holds edges, capacities, penalties ρ and softness; ``state`` holds X, masses, A, Z
+    and F. The residual is ``M(X − A) − Cᵀ(F + ρ(CA − Z))``.
+    """
+    edges, capacity, penalty, softness = links
+    points, masses, centroids, differences, flows = state
+    p = len(unroll) if len(unroll) else flows.shape[1]
+    residual, trial, new = np.empty_like(points), np.empty(p), np.empty(p)
+    for i in range(len(points)):
+        for k in range(p):
+            residual[i, k] = masses[i] * (points[i, k] - centroids[i, k])
+    for e in range(len(edges)):
+        i, j, rho = edges[e, 0], edges[e, 1], penalty[e]
+        if relaxation:
+            square, give = 0.0, 1 / (1 + rho * softness[e]) if softness[e] else 1.0
+            for k in range(p):
+                step = centroids[i, k] - centroids[j, k]
+                trial[k] = flows[e, k] + rho * (
+                    relaxation * step + (1 - relaxation) * differences[e, k]
+                )
+                new[k] = give * trial[k]
+                square += new[k] ** 2
+            if l1:
+                clip_l1(new, capacity[e], p)
+            elif square >= capacity[e] ** 2:
+                _clip_l2(new, capacity[e])
+            for k in range(p):
+                flows[e, k], differences[e, k] = new[k], (trial[k] - new[k]) / rho
+        for k in range(p):
+            pull = flows[e, k] + rho * (centroids[i, k] - centroids[j, k] - differences[e, k])
+            residual[i, k] -= pull
+            residual[j, k] += pull
+    return residual
+
+
+@kernel
+def _clip_l2(flow: Floats, capacity: float) -> None:
+    """Project on the ℓ2 ball, in its own units so that tiny flows do not underflow."""
+    square = 0.0
+    for value in flow:
+        square += (value / capacity) ** 2
+    if square > 1:
+        for k in range(len(flow)):
+            flow[k] /= math.sqrt(square)

@@ -1,0 +1,206 @@
+"""Contraction: the same problem on fewer nodes, if the contracted edges are fused."""
+
+import math
+
+import numpy as np
+
+from proxcert.fast._clustering.bands import banded
+from proxcert.fast._clustering.network import FlowGraph, Links, Network
+from proxcert.fast._clustering.spanning import route, tree_labels
+from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.jit import kernel, unroll, vector_kernel
+from proxcert.model.partition import centered, first_members, means, totals
+from proxcert.model.rounding import gamma
+
+
+class Coarsening:
+    """Merges each group of nodes, and each bundle of parallel edges. Masses and capacities add."""
+
+    def __init__(self, fine: FlowGraph, groups: Indices, n_columns: int) -> None:
+        self._fine, self.groups = fine, groups
+        masses = totals(fine.masses, groups)
+        edges, capacity, self._between, self._bundles, self._shares = _bundle(
+            fine.edges, fine.capacity, groups, len(masses)
+        )
+        bands, order = banded(len(masses), edges, n_columns) or (None, None)
+        if order is not None:
+            edges, capacity, places = edges.take(order, axis=0), capacity[order], order.copy()
+            places[order] = np.arange(len(order))
+            self._bundles = places[self._bundles]
+        self.coarse = FlowGraph(masses, edges, capacity, fine.norm, bands)
+
+    @property
+    def inside(self) -> Mask:
+        """The edges that are contracted."""
+        inside = np.ones(len(self._fine.edges), bool)
+        inside[self._between] = False
+        return inside
+
+    def sum(self, flows: Floats) -> Floats:
+        """Add up the flows of parallel edges."""
+        members = (self._between, self._bundles, self._shares)
+        return _sum_flows(members, flows, len(self.coarse.edges), unroll(flows.shape[1]))
+
+    def share(self, coarse_flows: Floats, flows: Floats, positions: Floats) -> None:
+        """Change feasible ``flows`` to add up to ``coarse_flows``, and move ``positions`` along."""
+        # Each edge keeps 1 − t of its flow and takes its share of what the bundle then lacks.
+        # That is at most t of its capacity, so it stays feasible.
+        coarse, columns = self.coarse, unroll(flows.shape[1])
+        mixing, lack = np.empty(len(coarse_flows)), self.sum(flows)
+
+        def mix(e: slice) -> None:
+            _least_mixing(
+                coarse_flows[e], coarse.capacity[e], coarse.l1, (mixing[e], lack[e]), columns
+            )
+
+        def hand_out(span: slice) -> None:
+            e = slice(*self._between.searchsorted(span.indices(len(flows))[:2]))
+            members = (self._between[e], self._bundles[e], self._shares[e])
+            _share(members, self._fine.links, mixing, lack, (flows, positions), columns)
+
+        coarse.over_edges(mix)
+        self._fine.over_edges(hand_out)
+
+    def spread(self, coarse_values: Floats, values: Floats) -> None:
+        """Give each edge between groups the value of its bundle."""
+        values[self._between] = coarse_values.take(self._bundles)
+
+
+class Contraction:
+    """The problem with each tree of a rooted ``forest`` as one node, and the way back."""
+
+    def __init__(self, network: Network, forest: Indices) -> None:
+        self._fine, self._forest = network, forest
+        self.groups = groups = tree_labels(len(network.points), network.edges, forest)
+        self._coarsening = Coarsening(network, groups, network.points.shape[1])
+        points, graph = means(network.points, network.masses, groups), self._coarsening.coarse
+        # A mean adds up offsets from the first member, and then that member.
+        offsets = network.points - network.points[first_members(groups)].take(groups, axis=0)
+        depths = totals(network.depths, groups)
+        drift = (4 * depths[:, None] + 4) * means(np.abs(offsets), network.masses, groups)
+        error = network.data_error + gamma(1) * graph.size(drift + np.abs(points))
+        self.coarse = Network(*graph.fields, points, network.robust_scale, error, depths)
+
+    def apply(self, flows: Floats) -> Floats:
+        """Sum the flows of parallel edges."""
+        return self._coarsening.sum(flows)
+
+    def invert(self, flows: Floats, coarse_flows: Floats) -> Floats:
+        """Change ``flows`` to add up to ``coarse_flows`` and to make each group coincide.
+
+        Flows inside a group may end past their capacity: a sign that it is not fused.
+        """
+        fine, flows = self._fine, flows.copy()
+        positions = fine.positions(flows)
+        self._coarsening.share(coarse_flows, flows, positions)
+        surplus = centered(positions, fine.masses, self.groups) * fine.masses[:, None]
+        route(self._forest, fine.edges, surplus, flows)
+        return flows
+
+
+@kernel
+def _bundle(
+    edges: Indices, capacity: Floats, groups: Indices, n_groups: int
+) -> tuple[Indices, Floats, Indices, Indices, Floats]:
+    """Coarse edges and capacities; the edges between groups, their bundles, signed capacities."""
+    between, m = np.empty(len(edges) + 1, np.int64), 0
+    for e in range(len(edges)):
+        between[m] = e
+        m += groups[edges[e, 0]] != groups[edges[e, 1]]
+
+    ends, shares = np.empty((m, 2), np.uint32), np.empty(m)
+    latest = np.full(n_groups, -1)  # linked lists of those edges, by their lower group
+    earlier = np.empty(m, np.int64)
+    for t in range(m):
+        edge = np.uint64(between[t])
+        i, j = groups[edges[edge, 0]], groups[edges[edge, 1]]
+        ends[t, 0], ends[t, 1] = min(i, j), max(i, j)
+        shares[t] = capacity[edge] if i < j else -capacity[edge]
+        earlier[t], latest[ends[t, 0]] = latest[ends[t, 0]], t
+
+    leader = np.full(n_groups, -1)  # by upper group: the edge that stands for its bundle
+    owner = np.full(n_groups, -1)
+    bundles = np.empty(m, np.int64)
+    count = 0
+    for low in range(n_groups):
+        t = latest[low]
+        while t >= 0:
+            high = ends[t, 1]
+            if owner[high] != low:
+                owner[high], leader[high] = low, t
+                count += 1
+            bundles[t] = leader[high]
+            t = earlier[t]
+
+    # Number the bundles in their leaders' order, which keeps the edges shuffled.
+    coarse_edges, coarse_capacity = np.empty((count, 2), np.uint32), np.zeros(count)
+    for t in range(m - 1, -1, -1):
+        if bundles[t] == t:
+            count -= 1
+            coarse_edges[count, 0], coarse_edges[count, 1] = ends[t, 0], ends[t, 1]
+            bundles[t] = count
+        else:
+            bundles[t] = bundles[bundles[t]]
+        coarse_capacity[bundles[t]] += abs(shares[t])
+    return coarse_edges, coarse_capacity, between[:m], bundles, shares
+
+
+@kernel
+def _sum_flows(
+    members: tuple[Indices, Indices, Floats], flows: Floats, n_bundles: int, unroll: tuple[int, ...]
+) -> Floats:
+    (between, bundles, shares), p = members, len(unroll) if len(unroll) else flows.shape[1]
+    total = np.zeros((n_bundles, p))
+    for t in range(len(between)):
+        e, b, sign = np.uint64(between[t]), np.uint64(bundles[t]), math.copysign(1, shares[t])
+        for k in range(p):
+            total[b, k] += sign * flows[e, k]
+    return total
+
+
+@kernel
+def _share(
+    members: tuple[Indices, Indices, Floats],
+    links: Links,
+    mixing: Floats,
+    lack: Floats,
+    state: tuple[Floats, Floats],
+    unroll: tuple[int, ...],
+) -> None:
+    (between, bundles, shares), (edges, _, mobility), (flows, positions) = members, links, state
+    p = len(unroll) if len(unroll) else flows.shape[1]
+    for t in range(len(between)):
+        e, b = np.uint64(between[t]), np.uint64(bundles[t])
+        i, j = edges[e, 0], edges[e, 1]
+        kept, share, at_i, at_j = 1 - mixing[b], shares[t], mobility[i], mobility[j]
+        for k in range(p):
+            old = flows[e, k]
+            new = flows[e, k] = kept * old + share * lack[b, k]
+            positions[i, k] -= at_i * (new - old)
+            positions[j, k] += at_j * (new - old)
+
+
+@vector_kernel
+def _least_mixing(
+    after: Floats, capacity: Floats, l1: bool, out: tuple[Floats, Floats], unroll: tuple[int, ...]
+) -> None:
+    """For each row, find a small t in [0, 1] with ``‖after − (1 − t)·before‖ ≤ t·c``.
+
+    t = 1 always works, and no t below ``‖after − before‖ / 2c`` does. ``out`` takes t, and holds
+    ``before``, which gives way to ``(after − (1 − t)·before) / c``.
+    """
+    (mixing, before), p = out, len(unroll) if len(unroll) else after.shape[1]
+    for e in range(len(mixing)):
+        t, scale = 0.0, 1 / capacity[e]
+        while t < 1:
+            total = 0.0
+            for k in range(p):
+                share = scale * (after[e, k] - (1 - t) * before[e, k])
+                total += abs(share) if l1 else share * share
+            load = total if l1 else math.sqrt(total)
+            if not load > t + 1e-15:
+                break
+            t = 2 * t if t else load
+        t = mixing[e] = min(t, 1.0)
+        for k in range(p):
+            before[e, k] = scale * (after[e, k] - (1 - t) * before[e, k])

@@ -1,0 +1,123 @@
+"""The least λ at which every component is one cluster."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from proxcert.fast._clustering.multilevel.method import multilevel
+from proxcert.fast._clustering.presolve import Presolve
+from proxcert.fast._clustering.spanning import route, spanning
+from proxcert.fast._path import WarmStart
+from proxcert.fast._run import MAX_ITER, Iterate, Settings, Start, run, solve_with
+from proxcert.model import Certificate, ClusteringProblem
+from proxcert.model.arrays import Floats
+from proxcert.model.partition import centered
+from proxcert.model.solution import warn_unless_solved
+
+# Sizes of the A that is added to the data. Large ones keep the solve well conditioned, and small
+# ones tell nearly tied cuts apart.
+_NUDGES = (1e-2, 1e-4, 1e-6, 1e-8)
+
+
+def lambda_max(
+    problem: ClusteringProblem,
+    tol: float = 1e-7,
+    *,
+    max_iter: int = MAX_ITER,
+    progress: bool = True,
+) -> float:
+    """The least λ at which each connected component is one cluster.
+
+    ``λ_max = min_F max_e ‖f_e‖_q̄ / w_e`` subject to ``CᵀF = M X̃``. On a forest there is one such
+    flow. With cycles, any such flow bounds λ_max from above, and any A bounds it from below by
+    ``⟨M X̃, A⟩ / Σ_e w_e ‖(CA)_e‖_q``.
+
+    Parameters
+    ----------
+    problem : ClusteringProblem
+    tol : float
+        Stop when the two bounds agree to this relative accuracy.
+    max_iter : int
+        The most sweeps over the graph. Running out gives a warning that quotes both bounds.
+    progress : bool
+        As in `solve`.
+
+    Returns
+    -------
+    float
+        The upper bound, so everything is fused there.
+    """
+    settings = Settings(tol, max_iter, progress=progress).validated()
+    presolve = Presolve(problem)
+    bounds = Bounds(presolve)
+    if not problem.graph.is_forest and bounds.upper:
+        outcome = solve_with("lambda_max", _proximal_steps(presolve, bounds, settings), settings)
+        where = f", between {bounds.lower:.9g} and {bounds.upper:.9g},"
+        warn_unless_solved(outcome, settings.tol, where)
+    return bounds.upper
+
+
+def _proximal_steps(presolve: Presolve, bounds: "Bounds", settings: Settings) -> Iterator[Iterate]:
+    """A ← the solution for data X̃ + A, at λ = the lower bound. A fixed point has CᵀF = M X̃.
+
+    Without the nudge, A would shrink to 0 and lose its digits.
+    """
+    point, n_iter, stalls = presolve.cold_start(), 0, 0
+    while True:
+        lam, gap = bounds.lower, max(bounds.upper - bounds.lower, 0.0)
+        yield Iterate(*point, Certificate(bounds.upper, gap, gap, lam, gap), n_iter)
+        width, nudge = gap / bounds.upper, _NUDGES[stalls % len(_NUDGES)]
+        network = replace(presolve.network(lam), points=bounds.nudged(nudge))
+        aim = Settings((nudge * width) ** 2 / 100, settings.max_iter - n_iter)
+        patience = Settings(0.0, min(math.ceil(10 * 1.25**stalls), aim.max_iter))
+        iterates = multilevel(network, Start(network.points, point.dual), aim)
+        last, _ = run(iterates, patience, lambda each: bounds.raise_lower(each.primal))
+        bounds.cut_upper(last.dual, lam)
+        stalls += 1 - bounds.lower / bounds.upper > width / 2 and bounds.lower < 1.1 * lam
+        point, n_iter = (
+            WarmStart(lam, last.start).predict(bounds.lower),
+            n_iter + (last.n_iter or 1),
+        )
+
+
+class Bounds:
+    """The best bounds on λ_max so far; at first, those of X̃ and of the heaviest spanning tree."""
+
+    def __init__(self, presolve: Presolve) -> None:
+        self._unit = presolve.network(1.0).centered()
+        self._witness = self._unit.points
+        self.lower, self.upper = 0.0, np.inf
+        self.raise_lower(self._witness)
+        self.cut_upper(presolve.cold_start().dual, 1.0)
+
+    def nudged(self, size: float) -> Floats:
+        """X̃ plus the A that gave the lower bound, at ``size`` times that of its component."""
+        points, witness = self._unit.points, self._witness
+        scale = np.abs(points[witness.any(axis=1)]).max() / np.abs(witness).max()
+        nudged: Floats = points + size * scale * witness
+        return nudged
+
+    def raise_lower(self, centroids: Floats) -> None:
+        """Try ``⟨M X̃, A⟩ / Σ w_e ‖z_e‖_q``, on each component, as the lower bound."""
+        unit, parts = self._unit, self._unit.parts
+        centroids = centered(centroids, unit.masses, parts)
+        steps = np.linalg.norm(unit.differences(centroids), unit.norm, axis=1)
+        variation = np.bincount(parts[unit.edges[:, 0]], unit.capacity * steps)
+        gain = np.bincount(parts, unit.masses * np.einsum("ik,ik->i", unit.points, centroids))
+        bounds = gain / np.where(variation > 0, variation, np.inf)
+        # The bound is flat at its top: A still improves when the bound no longer shows it.
+        if bounds.size and bounds.max() >= self.lower * (1 - 1e-12):
+            self.lower = max(float(bounds.max()), self.lower)
+            self._witness = centroids * (parts == bounds.argmax())[:, None]
+
+    def cut_upper(self, flows: Floats, lam: float) -> None:
+        """Complete ``flows`` to ``CᵀF = M X̃`` on the edges with most slack at ``lam``; try that."""
+        unit, n = self._unit, len(self._unit.points)
+        slack = unit.capacity * (lam * (1 + 1e-6) - unit.loads(flows))
+        tree = spanning(n, unit.edges, np.argsort(-slack, kind="stable"))
+        surplus = centered(unit.positions(flows), unit.masses, unit.parts) * unit.masses[:, None]
+        flows = flows.copy()
+        route(tree, unit.edges, surplus, flows)
+        self.upper = min(self.upper, float(unit.loads(flows).max(initial=0)))

@@ -1,0 +1,118 @@
+"""The uncertified path: clusters merge for good, and only the contracted problem is solved."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from proxcert.fast._clustering.contraction import Coarsening
+from proxcert.fast._clustering.multilevel.driver import Driver
+from proxcert.fast._clustering.multilevel.method import continuation, robust_objective
+from proxcert.fast._clustering.multilevel.primal import Clusters, distances
+from proxcert.fast._clustering.multilevel.settings import CONTINUATION_TOL
+from proxcert.fast._clustering.multilevel.sweeps import Ascent, Budget
+from proxcert.fast._clustering.network import LEAST_CAPACITY, Network
+from proxcert.fast._clustering.presolve import Presolve
+from proxcert.fast._clustering.solution import Answer, Level
+from proxcert.fast._path import WarmStart
+from proxcert.fast._run import Iterate, Settings, Start, run
+from proxcert.model.arrays import Indices
+from proxcert.model.graph import edge_lengths
+from proxcert.model.partition import components, first_members, means, within
+from proxcert.model.solution import Certificate, Status
+
+_LOOSENING = 10  # of the tolerance; merging for good costs about as much at the default
+_FINEST = 1e-13  # that the estimate of the gap resolves
+
+
+class MergeOnly:
+    """Solves at rising λ on a network that only shrinks."""
+
+    def __init__(self, presolve: Presolve, settings: Settings) -> None:
+        self._presolve, self._settings = presolve, settings
+        self._unit, self._warm = presolve.network(1.0), WarmStart(0.0, presolve.cold_start())
+        self._nodes: Indices = np.arange(len(self._unit.points))  # where each first node went
+        self._spread = self._robust_spread = 0.0  # ½ Σ m_i ‖x_i − its node's mean‖²
+        self._labels: Indices | None = None
+
+    def level(self, lam: float) -> Level:
+        """The answer at the next λ. Its status is that of the contracted problem."""
+        presolve, tol = self._presolve, _LOOSENING * self._settings.tol
+        if lam == 0 or not len(self._nodes):
+            return replace(
+                Answer.at_zero(presolve.problem).level(), lam=lam, certificate=_only(0.0)
+            )
+        budget = Budget(len(presolve.edges), self._settings.max_iter)
+        for nearer in continuation(presolve, self._warm.lam, lam):
+            self._step(nearer, min(100 * tol, CONTINUATION_TOL), budget)
+        status = self._step(lam, max(tol, _FINEST), budget)
+
+        unit, centers = self._unit, self._warm.point.primal
+        steps = (
+            np.abs(unit.differences(centers)).max(axis=1)
+            if unit.l1
+            else edge_lengths(centers, unit.edges)
+        )
+        loss = distances(unit.points, unit.masses, Clusters(np.arange(len(centers)), centers)).sum()
+        labels, centers = presolve.clusters_out(self._nodes, centers, alike=True)
+        if self._labels is None or self._labels.max() >= len(centers):
+            self._labels = labels  # otherwise they are the same, and stored once
+        objective = float(self._spread + loss + lam * (unit.capacity * steps).sum())
+        return Level(lam, _only(objective), status, budget.n_iter, self._labels, centers)
+
+    def _step(self, lam: float, tol: float, budget: Budget) -> Status:
+        """Solve, and merge the clusters."""
+        network = replace(
+            self._unit, capacity=np.maximum(lam * self._unit.capacity, LEAST_CAPACITY)
+        )
+        driver = Driver(
+            Ascent.at(network, self._warm.predict(lam).dual, budget), network.robust_scale
+        )
+
+        def iterates() -> Iterator[Iterate]:
+            while True:
+                gap = driver.best.gap if len(network.edges) else 0.0
+                objective = self._robust_spread + robust_objective(network, driver.best)
+                estimate = Certificate(objective, gap, gap, objective, gap)
+                yield Iterate(
+                    driver.best.clusters.centers, driver.ascent.flows, estimate, budget.n_iter
+                )
+                driver.step(tol * objective, math.inf)
+
+        last, status = run(iterates(), replace(self._settings, tol=tol))
+        labels, centers = self._whole_rows(driver.best.clusters)
+        self._warm = self._warm.then(lam, Start(centers, last.dual))
+        if len(centers) < len(labels):
+            self._merge(labels)
+        return status
+
+    def _whole_rows(self, clusters: Clusters) -> Clusters:
+        """At q = 1, merge only what is fused in every column: one column's values often cross."""
+        if (copies := self._presolve.copies) == 1:
+            return clusters
+        columns, edges = clusters.labels.reshape(copies, -1), self._unit.edges
+        edges = edges.compress(edges[:, 0] < columns.shape[1], axis=0)
+        fused = np.logical_and.reduce([within(edges, labels) for labels in columns])
+        rows = components(columns.shape[1], edges, fused)
+        firsts = first_members(rows)
+        labels = rows + len(firsts) * np.arange(copies)[:, None]
+        return Clusters(labels.ravel(), clusters.centers.take(columns[:, firsts].ravel(), axis=0))
+
+    def _merge(self, labels: Indices) -> None:
+        unit, warm = self._unit, self._warm
+        assert warm.old_flows is not None
+        coarsening = Coarsening(unit, labels, unit.points.shape[1])
+        points = means(unit.points, unit.masses, labels)
+        moved = distances(unit.points, unit.masses, Clusters(labels, points))
+        self._spread += moved.sum()
+        self._robust_spread += np.minimum(moved, unit.masses * unit.robust_scale**2 / 2).sum()
+        self._unit = Network(*coarsening.coarse.fields, points, unit.robust_scale, math.inf)
+        self._nodes = labels.take(self._nodes)
+        point = Start(warm.point.primal, coarsening.sum(warm.point.dual))
+        self._warm = replace(warm, point=point, old_flows=coarsening.sum(warm.old_flows))
+
+
+def _only(objective: float) -> Certificate:
+    """An objective with no gap."""
+    return Certificate(objective, math.nan, math.nan, objective, math.nan)

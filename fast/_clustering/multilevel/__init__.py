@@ -1,0 +1,1 @@
+"""Dual ascent by sweeps, with cycles on coarser networks; see docs/method.md."""

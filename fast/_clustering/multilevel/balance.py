@@ -1,0 +1,84 @@
+"""Find flows inside clusters that bring all their points together, with the others fixed.
+
+Each cluster is a problem of its own. Most are done after a sweep or two, and drop out.
+"""
+
+import numpy as np
+
+from proxcert.fast._clustering.contraction import Coarsening
+from proxcert.fast._clustering.multilevel.primal import Clusters, distances, negligible
+from proxcert.fast._clustering.multilevel.settings import (
+    SMALL_CLUSTER,
+    STALLED,
+    STAR_SLACK,
+    STAR_WORK,
+)
+from proxcert.fast._clustering.multilevel.sweeps import Ascent, Subgraph
+from proxcert.fast._clustering.spanning import rooted, route_within, stars, tree_labels
+from proxcert.model.arrays import Indices
+from proxcert.model.jit import unroll
+from proxcert.model.partition import totals, within
+
+
+def balance(ascent: Ascent, labels: Indices, goal: float, deadline: float, sealed: bool) -> None:
+    """Reduce ``½ Σ m_i ‖a_i(F) − its cluster's mean‖²`` to the goal, where the capacities allow.
+
+    ``sealed`` says that no edge joins two clusters.
+    """
+    masses, edges, sizes = ascent.graph.masses, ascent.graph.edges, np.bincount(labels)
+    if len(edges) < len(labels):
+        inner = np.flatnonzero(within(edges, labels))
+        if len(inner) == len(labels) - len(sizes):  # trees have just one balanced flow
+            _route(ascent, rooted(len(labels), edges, inner), labels)
+            return
+    before, n_rounds = np.full(len(sizes), np.inf), 0
+    while ascent.budget.allows(deadline):
+        left = totals(distances(ascent.positions, masses, Clusters.of(ascent, labels)), labels)
+        if left.sum() <= goal:
+            return
+        done = negligible(left / sizes * sizes.mean(), left, goal / 2) | (sizes == 1)
+        rest = goal - left[done].sum()
+        if n_rounds > 2:
+            done |= left > STALLED * before
+        if left[~done].sum() <= max(rest, 0):
+            return
+        if not sealed or (2 * sizes[~done].sum() < len(labels) and ascent.shortest_round < 3):
+            labels = np.where(done, -1, np.cumsum(~done) - 1).take(labels)
+            part = Subgraph(ascent, labels)
+            balance(part.ascent, labels.take(part.nodes), rest, deadline, sealed=True)
+            part.write_back(part.ascent)
+            return
+        if n_rounds and 2 * left[~done & ((sizes > SMALL_CLUSTER) | (n_rounds > 4))].sum() > rest:
+            _correct_on_stars(ascent, labels, max(goal / 3, left.sum() / 1000), deadline)
+        ascent.sweep(max(n_rounds or 2, ascent.shortest_round))
+        before, n_rounds = left, n_rounds + 1
+
+
+def star_forest(ascent: Ascent) -> Indices | None:
+    """Stars of the edges with most slack, if they at least halve the number of nodes."""
+    n, graph = len(ascent.positions), ascent.graph
+    slack = graph.capacity * (1 - 1 / np.maximum(ascent.inverse_load, 1))
+    forest = stars(n, graph.edges, slack, STAR_SLACK)
+    return forest if 2 * len(forest) >= n else None
+
+
+def _correct_on_stars(ascent: Ascent, labels: Indices, goal: float, deadline: float) -> None:
+    """Sweeps move flow a few edges at a time, so carry it far on a network of small groups."""
+    if (forest := star_forest(ascent)) is None:
+        return
+    groups = tree_labels(len(labels), ascent.graph.edges, forest)
+    coarsening = Coarsening(ascent.graph, groups, ascent.n_columns)
+    coarse, coarse_labels = ascent.contracted(coarsening), np.empty(len(groups) - len(forest), int)
+    coarse_labels[groups] = labels
+    balance(coarse, coarse_labels, goal, min(deadline, ascent.after(STAR_WORK)), sealed=True)
+    ascent.follow(coarsening, coarse)
+    _route(ascent, forest, groups)
+
+
+def _route(ascent: Ascent, forest: Indices, labels: Indices) -> None:
+    """Balance each tree of the forest exactly, as far as its capacities allow."""
+    graph, state = ascent.graph, (ascent.flows, ascent.positions, ascent.inverse_load)
+    links = (graph.edges, graph.capacity, graph.masses)
+    targets = Clusters.of(ascent, labels).centroids
+    route_within(forest, links, graph.l1, targets, state, unroll(ascent.n_columns))
+    ascent.restart()

@@ -1,0 +1,157 @@
+"""Primal recovery: centroids for given flows, and a quick estimate of where their gap lies.
+
+The estimate only steers the solver. `Network.certify` decides.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from proxcert.fast._clustering.multilevel.settings import DAMPING
+from proxcert.fast._clustering.multilevel.sweeps import Ascent
+from proxcert.model.arrays import EPS, Floats, Indices, Mask
+from proxcert.model.jit import kernel, unroll, vector_kernel
+from proxcert.model.partition import means, totals
+
+_BINS = 64
+
+
+class Clusters(NamedTuple):
+    """Centroids that are constant on clusters."""
+
+    labels: Indices
+    centers: Floats
+
+    @classmethod
+    def of(cls, ascent: Ascent, labels: Indices) -> "Clusters":
+        """The means of A(F). That itself has no fused edge, so its gap closes far more slowly."""
+        return cls(labels, means(ascent.positions, ascent.graph.masses, labels))
+
+    @property
+    def centroids(self) -> Floats:
+        """One row for each node."""
+        return self.centers.take(self.labels, axis=0)
+
+
+class Estimate(NamedTuple):
+    """Centroids, their gap, each node's share of that, and their penalty with distances capped."""
+
+    clusters: Clusters
+    gap: float
+    shares: Floats
+    penalty: float
+
+
+def estimate(ascent: Ascent, clusters: Clusters, longest: float = math.inf) -> Estimate:
+    """``½ Σ m_i ‖a_i − a_i(F)‖² + Σ (c_e ‖z_e‖ − ⟨f_e, z_e⟩)``, less its rounding."""
+    graph, shares = ascent.graph, distances(ascent.positions, ascent.graph.masses, clusters)
+    ascent.budget.work += 0.3 * ascent.n_edges
+    rule, columns = (graph.l1, longest), unroll(ascent.n_columns)
+    penalties = graph.over_edges(
+        lambda e: _add_edge_terms(
+            (graph.edges[e], graph.capacity[e], ascent.flows[e]), clusters, rule, shares, columns
+        )
+    )
+    return Estimate(clusters, float(shares.sum()), shares, sum(penalties))
+
+
+def polished(ascent: Ascent, clusters: Clusters) -> Clusters:
+    """One of Weiszfeld's steps from the clusters' means, for ℓ2 balls. It about halves the gap.
+
+    A cluster moves by its net force, over its mass plus its edges' curvature ``c_e/‖z_e‖``.
+    """
+    graph, columns = ascent.graph, unroll(ascent.n_columns)
+    ascent.budget.work += 0.4 * ascent.n_edges
+    stiffness = totals(graph.masses, clusters.labels)
+    force = (Clusters.of(ascent, clusters.labels).centers - clusters.centers) * stiffness[:, None]
+    _add_forces((graph.edges, graph.capacity, ascent.flows), clusters, force, stiffness, columns)
+    return Clusters(clusters.labels, clusters.centers + force / stiffness[:, None])
+
+
+def distances(points: Floats, masses: Floats, clusters: Clusters) -> Floats:
+    """``½ m_i ‖a_i − point_i‖²`` for each node."""
+    return _distances(points, masses, clusters, unroll(points.shape[1]))
+
+
+@vector_kernel
+def _distances(
+    points: Floats, masses: Floats, clusters: Clusters, unroll: tuple[int, ...]
+) -> Floats:
+    p = len(unroll) if len(unroll) else points.shape[1]
+    (labels, centers), shares = clusters, np.empty(len(points))
+    for i in range(len(points)):
+        label, square = np.uint64(labels[i]), 0.0
+        for k in range(p):
+            square += (centers[label, k] - points[i, k]) ** 2
+        shares[i] = masses[i] * square / 2
+    return shares
+
+
+@vector_kernel
+def _add_edge_terms(
+    links: tuple[Indices, Floats, Floats],
+    clusters: Clusters,
+    rule: tuple[bool, float],
+    shares: Floats,
+    unroll: tuple[int, ...],
+) -> float:
+    (edges, capacity, flows), (labels, centers), (l1, longest) = links, clusters, rule
+    p = len(unroll) if len(unroll) else flows.shape[1]
+    penalty = 0.0
+    for e in range(len(edges)):
+        i, j = edges[e, 0], edges[e, 1]
+        s, t = np.uint64(labels[i]), np.uint64(labels[j])
+        if s != t:
+            square = inner = top = 0.0
+            for k in range(p):
+                z = centers[s, k] - centers[t, k]
+                square, inner = square + z * z, inner + z * flows[e, k]
+            for k in range(p if l1 else 0):
+                top = max(top, abs(centers[s, k] - centers[t, k]))
+            length = top if l1 else math.sqrt(square)
+            half = max((1 - (8 + p) * EPS) * capacity[e] * length - inner, 0.0) / 2
+            shares[i] += half
+            shares[j] += half
+            penalty += capacity[e] * min(length, longest)
+    return penalty
+
+
+@vector_kernel
+def _add_forces(
+    links: tuple[Indices, Floats, Floats],
+    clusters: Clusters,
+    force: Floats,
+    stiffness: Floats,
+    unroll: tuple[int, ...],
+) -> None:
+    (edges, capacity, flows), (labels, centers) = links, clusters
+    p = len(unroll) if len(unroll) else flows.shape[1]
+    for e in range(len(edges)):
+        s, t = np.uint64(labels[edges[e, 0]]), np.uint64(labels[edges[e, 1]])
+        if s != t:
+            square = 1e-300
+            for k in range(p):
+                square += (centers[s, k] - centers[t, k]) ** 2
+            curvature = min(capacity[e] / math.sqrt(square), 1e300)
+            stiffness[s] += DAMPING * curvature
+            stiffness[t] += DAMPING * curvature
+            for k in range(p):
+                excess = curvature * (centers[s, k] - centers[t, k]) - flows[e, k]
+                force[s, k] -= excess
+                force[t, k] += excess
+
+
+@kernel
+def negligible(density: Floats, shares: Floats, allowance: float) -> Mask:
+    """The items of lowest density, as many as keep the sum of their shares within the allowance."""
+    bins, sums = np.empty(len(shares), np.uint8), np.zeros(_BINS)
+    scale = len(shares) / allowance
+    for i in range(len(shares)):
+        level = density[i] * scale  # NaN, from 0 · ∞, must not become an index
+        bins[i] = min(2 * math.log2(level) + 16, _BINS - 1.0) if level > 2**-8 else 0
+        sums[bins[i]] += shares[i]
+    first = 0
+    while first < _BINS and allowance >= sums[first]:
+        allowance, first = allowance - sums[first], first + 1
+    return bins < first

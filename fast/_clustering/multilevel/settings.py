@@ -1,0 +1,43 @@
+"""The constants of the multilevel method. They steer its speed, and never its correctness.
+
+Work is counted in sweeps of the network at hand.
+"""
+
+# Sweeps
+UNSATURATED = 1 + 1e-12  # the least c/‖f‖ of an edge with slack; rounding stays below it
+GROWTH = 0.4  # a round of sweeps over all so far, so that looks at the gap stay a small share
+OVERHEAD = 40_000  # Python's cost for a round, by `edge_cost`; small networks get longer rounds
+BATCH = 32  # sweeps between corrections of the rounding that momentum piles up
+
+# When to cycle
+FIRST_CYCLE = 15  # sweeps, by which slack shows the clusters; later ones wait twice as long
+FAR_GAP = 3e-3  # above this relative gap it does not show them yet, so cycles contract stars
+SAFELY_UNSATURATED = 1.1  # c/‖f‖ of an edge that will hardly saturate soon
+CONTRACTED_LOADS = (SAFELY_UNSATURATED, 1.01, UNSATURATED)  # tried in turn, the safest first
+MOST_KEPT = 0.65  # a contraction that leaves a larger share of the edges saves too little
+
+# Inside a cycle. The three goals are shares of the whole, and add up to it.
+COARSE_GOAL, BALANCE_GOAL, REPAIR_GOAL = 0.4, 0.3, 0.3
+CYCLE_WORK = 100  # for each step, or all the work so far, so that a wrong guess at most triples it
+STALLED = 0.7  # a cluster whose imbalance keeps this share through a round is not fused after all
+SMALL_CLUSTER = 100  # nodes; sweeps alone soon balance fewer
+STAR_SLACK = 0.25  # of the most at either end; a star must carry what its group lacks
+STAR_WORK = 30  # for a correction on stars, which need only be rough
+REPAIR_WORK = 16  # or twice the work so far; a repair that needs more was not local
+MOST_REPAIRED = 0.4  # of the nodes; past that, plain sweeps do as well
+LARGE_CLUSTER = 200  # nodes; the gap in a larger one may be open in just a corner of it
+
+# Primal recovery
+WITHIN_POLISH = 2.5  # the most that a Weiszfeld step tends to take off the gap, as a factor
+DAMPING = 1.3  # of that step, as both ends of an edge move at once
+
+# The full gap
+AIM = 0.98  # of the tolerance, as the estimate leaves out the gap's rounding
+FINEST_AIM = 1e-16  # float64 resolves no smaller relative gap
+PATIENCE = 20  # work between looks at a gap that the estimate says is still open
+
+# Continuation: loose solves on the way to a distant λ
+CONTINUATION_TOL = 1e-3  # enough to show the clusters
+CONTINUATION_EDGES = 20_000  # on fewer, one long step is quicker than several short ones
+CONTINUATION_RATIO, LAST_RATIO = 3.0, 1.5  # of λ; flows extrapolate up to a ratio of 4
+MOST_CONTINUED = 20  # λ; nine orders of magnitude, by which all has fused

@@ -1,0 +1,204 @@
+"""Flows on their way up the dual: accelerated sweeps, on a whole network or on a part of it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from proxcert.fast._clustering.bands import Bands, Span, edge_cost
+from proxcert.fast._clustering.contraction import Coarsening
+from proxcert.fast._clustering.multilevel.settings import BATCH, OVERHEAD
+from proxcert.fast._clustering.multilevel.sweep_kernels import State, accelerate, half_sweep
+from proxcert.fast._clustering.network import FlowGraph, Network
+from proxcert.fast._threads import threaded
+from proxcert.model.arrays import Floats, Indices, put_rows
+from proxcert.model.jit import kernel, unroll
+from proxcert.model.partition import components, means
+
+
+@dataclass
+class Budget:
+    """The work of one solve, on all its networks.
+
+    ``updates`` counts edges swept, up to ``max_iter`` sweeps of ``n_edges``. ``work`` counts all.
+    """
+
+    n_edges: int
+    max_iter: int
+    updates: int = 0
+    work: float = 0.0
+
+    @property
+    def left(self) -> int:
+        """The updates that may still be made."""
+        return self.max_iter * self.n_edges - self.updates
+
+    @property
+    def n_iter(self) -> int:
+        """The sweeps so far, with those of smaller networks counted by their size."""
+        return min(math.ceil(self.updates / (self.n_edges or 1)), self.max_iter)
+
+    def allows(self, deadline: float = math.inf) -> bool:
+        """Whether updates are left, and ``work`` is short of the deadline."""
+        return self.work < deadline and self.left > 0
+
+
+class Ascent:
+    """Flows F and their positions A(F), which it changes in place.
+
+    Attributes
+    ----------
+    inverse_load : ndarray of shape (m,)
+        Each edge's capacity over the flow that it last asked for; at most 1 if saturated.
+    """
+
+    def __init__(
+        self,
+        graph: FlowGraph,
+        flows: Floats,
+        positions: Floats,
+        inverse_load: Floats,
+        budget: Budget,
+    ) -> None:
+        self.graph, self.budget = graph, budget
+        self.flows, self.positions, self.inverse_load = flows, positions, inverse_load
+        self.n_edges, self.n_columns = len(flows), int(flows.shape[1])
+        self._overhead: float = OVERHEAD / edge_cost(self.n_columns)
+        self._age = self._drift = 0
+        budget.work += self.n_edges + self._overhead
+
+    @classmethod
+    def at(cls, network: Network, flows: Floats, budget: Budget) -> Self:
+        """Start from any flows, which are left as they are."""
+        flows, inverse_load = network.clipped(flows)
+        return cls(network, flows, network.positions(flows), inverse_load, budget)
+
+    @property
+    def shortest_round(self) -> int:
+        """Fewer sweeps would cost less than the Python around them."""
+        return 1 + int(self._overhead / max(self.n_edges, 1))
+
+    def after(self, n_sweeps: float) -> float:
+        """The budget's work once that of so many more sweeps is done."""
+        return self.budget.work + n_sweeps * (self.n_edges + self._overhead)
+
+    def copy(self) -> Self:
+        """The same flows, at rest."""
+        arrays = (self.flows.copy(), self.positions.copy(), self.inverse_load.copy())
+        return type(self)(self.graph, *arrays, self.budget)
+
+    def contracted(self, coarsening: Coarsening) -> Self:
+        """The same flows, between groups."""
+        positions = means(self.positions, self.graph.masses, coarsening.groups)
+        flows, inverse_load = coarsening.coarse.clipped(coarsening.sum(self.flows))
+        self.budget.work += self.n_edges
+        return type(self)(coarsening.coarse, flows, positions, inverse_load, self.budget)
+
+    def follow(self, coarsening: Coarsening, coarse: "Ascent") -> None:
+        """Take over the flows between groups."""
+        coarsening.share(coarse.flows, self.flows, self.positions)
+        coarsening.spread(coarse.inverse_load, self.inverse_load)
+        self.restart()
+
+    def groups(self, least: float) -> Indices:
+        """The components of the edges whose inverse load is above this."""
+        return components(len(self.positions), self.graph.edges, self.inverse_load > least)
+
+    def restart(self) -> None:
+        """Drop the momentum, after flows were changed from outside."""
+        self._age = self._drift = 0
+
+    def correct(self, positions: Floats) -> None:
+        """Replace the positions, which gather rounding, by freshly computed ones."""
+        if self._age:
+            self._state[4][:] += positions - self.positions
+        self.positions[:] = positions
+
+    def sweep(self, count: int) -> None:
+        """Sweep ``count`` times, or as often as the budget allows, but at least once."""
+        graph, budget = self.graph, self.budget
+        count = int(max(min(count, budget.left / max(self.n_edges, 1)), 1))
+        budget.updates += count * self.n_edges
+        budget.work += (count + 0.5) * self.n_edges + self._overhead
+        batch = BATCH * self.shortest_round if self.n_edges < 100 else BATCH
+        for done in range(0, count, batch):
+            if self._drift >= batch and self._age:
+                step = graph.displacements(self.flows - self._state[3])
+                self._state[4][:], self._drift = self.positions + step, 0
+            repeats = min(batch, count - done)
+            if graph.bands:
+                for _ in range(repeats):
+                    self._sweep_in_bands(graph.bands)
+            else:
+                self._age = accelerate(
+                    graph.links, self._state, self._age, repeats, *self._variant()
+                )
+            self._drift += repeats
+
+    def _sweep_in_bands(self, bands: Bands) -> None:
+        """`accelerate`, with the seam at the turning point."""
+        links, state, momentum = self.graph.links, self._state, self._age / (self._age + 3)
+
+        def there(span: Span) -> float:
+            return half_sweep(links, state, span, momentum, *self._variant())
+
+        def back(span: Span) -> float:
+            return half_sweep(links, state, span, -1.0, *self._variant())
+
+        threaded(there, bands.spans)
+        there(bands.seam)
+        back(bands.seam)
+        self._age = self._age + 1 if sum(threaded(back, bands.spans)) >= 0 else 0
+
+    def _variant(self) -> tuple[Floats | None, tuple[int, ...]]:
+        return np.empty(self.n_columns) if self.graph.l1 else None, unroll(self.n_columns)
+
+    @cached_property
+    def _state(self) -> State:
+        old_flows = np.empty_like(self.flows)
+        old_positions, ahead = np.empty((2, *self.positions.shape))
+        return self.flows, self.positions, self.inverse_load, old_flows, old_positions, ahead
+
+
+class Subgraph:
+    """The edges inside groups of nodes, with all other flows held fixed. Group −1 is left out."""
+
+    def __init__(self, whole: Ascent, groups: Indices) -> None:
+        self._whole, graph = whole, whole.graph
+        self.nodes = np.flatnonzero(groups >= 0)
+        self._edges, edges = _inside(graph.edges, groups)
+        bands = graph.bands and graph.bands.among(self.nodes, self._edges, whole.n_columns)
+        masses, capacity = graph.masses.take(self.nodes), graph.capacity.take(self._edges)
+        self.ascent = Ascent(
+            FlowGraph(masses, edges, capacity, graph.norm, bands),
+            whole.flows.take(self._edges, axis=0),
+            whole.positions.take(self.nodes, axis=0),
+            whole.inverse_load.take(self._edges),
+            whole.budget,
+        )
+
+    def write_back(self, ascent: Ascent) -> None:
+        """Put these flows of the part into the whole."""
+        whole = self._whole
+        put_rows(whole.flows, self._edges, ascent.flows)
+        put_rows(whole.positions, self.nodes, ascent.positions)
+        whole.inverse_load[self._edges] = ascent.inverse_load
+        whole.restart()
+
+
+@kernel
+def _inside(edges: Indices, groups: Indices) -> tuple[Indices, Indices]:
+    """The edges within a group, and their ends, numbered among the nodes that are in one."""
+    places, count = np.empty(len(groups), np.uint32), 0
+    for node in range(len(groups)):
+        places[node] = count
+        count += groups[node] >= 0
+    chosen, ends = np.empty(len(edges) + 1, np.int64), np.empty((len(edges) + 1, 2), np.uint32)
+    count = 0
+    for e in range(len(edges)):
+        i, j = edges[e, 0], edges[e, 1]
+        chosen[count], ends[count, 0], ends[count, 1] = e, places[i], places[j]
+        count += (groups[i] == groups[j]) & (groups[i] >= 0)
+    return chosen[:count], ends[:count]

@@ -1,0 +1,186 @@
+"""A clustering problem at one λ, as the kernels see it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self, TypeVar
+
+import numpy as np
+
+from proxcert.fast._clustering.bands import Bands
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.gap import duality_gap
+from proxcert.model.jit import kernel, unroll, vector_kernel
+from proxcert.model.partition import centered, components
+from proxcert.model.solution import Certificate
+
+LEAST_CAPACITY = 1e-290  # keeps 1/c finite; `Presolve.invert` scales such flows back
+
+Links = tuple[Indices, Floats, Floats]  # edges, their capacities, and the nodes' inverse masses
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True, eq=False)
+class FlowGraph:
+    """Nodes with masses, and edges with positive capacities. The norm is 2 or ∞.
+
+    Each edge runs from its lower node to its higher. ``bands`` hold only for these very edges.
+    """
+
+    masses: Floats
+    edges: Indices
+    capacity: Floats
+    norm: float
+    bands: Bands | None
+
+    @property
+    def fields(self) -> tuple[Floats, Indices, Floats, float, Bands | None]:
+        """The arguments that build it."""
+        return self.masses, self.edges, self.capacity, self.norm, self.bands
+
+    @property
+    def l1(self) -> bool:
+        """Whether flows are bounded in ℓ1, not ℓ2."""
+        return self.norm != 2
+
+    @cached_property
+    def links(self) -> Links:
+        """What a sweep needs."""
+        return self.edges, self.capacity, 1 / self.masses
+
+    def over_edges(self, function: Callable[[slice], _Result]) -> list[_Result]:
+        """See `Bands.over_edges`."""
+        return self.bands.over_edges(function) if self.bands else [function(slice(None))]
+
+    def displacements(self, flows: Floats) -> Floats:
+        """``M⁻¹CᵀF``."""
+        total, columns = np.zeros((len(self.masses), flows.shape[1])), unroll(flows.shape[1])
+        self.over_edges(lambda span: _add_outflow(self.edges[span], flows[span], total, columns))
+        total /= self.masses[:, None]
+        return total
+
+    def loads(self, flows: Floats) -> Floats:
+        """The share of each edge's capacity that its flow uses."""
+        return loads(flows, self.capacity, self.l1)
+
+    def clipped(self, flows: Floats) -> tuple[Floats, Floats]:
+        """The flows, scaled back to their capacities; and each ``c_e / ‖f_e‖`` before that."""
+        within, inverse_load = np.empty_like(flows), np.empty(len(flows))
+        columns = unroll(flows.shape[1])
+        self.over_edges(
+            lambda e: _clip(
+                flows[e], self.capacity[e], self.l1, (within[e], inverse_load[e]), columns
+            )
+        )
+        return within, inverse_load
+
+    def differences(self, centroids: Floats) -> Floats:
+        """``Z = CA``."""
+        return centroids.take(self.edges[:, 0], axis=0) - centroids.take(self.edges[:, 1], axis=0)
+
+    def at_nodes(self, values: Floats, signed: bool = False) -> Floats:
+        """Add a number from each edge to both its ends; if ``signed``, this is ``Cᵀ values``."""
+        return _at_nodes(len(self.masses), self.edges, values, -1.0 if signed else 1.0)
+
+    def size(self, table: Floats) -> float:
+        """``√(Σ_i m_i ‖row_i‖²)``."""
+        return math.sqrt(np.einsum("i,ik,ik->", self.masses, table, table))
+
+
+@dataclass(frozen=True, eq=False)
+class Network(FlowGraph):
+    """A `FlowGraph` with a point at each node.
+
+    Attributes
+    ----------
+    data_error : float
+        How far centring and averaging may have moved the points, by `size`.
+    summands : ndarray of shape (n,), optional
+        After a contraction, how many nodes and ends of edges were added up in each node.
+    """
+
+    points: Floats
+    robust_scale: float
+    data_error: float
+    summands: Floats | None = None
+
+    @cached_property
+    def depths(self) -> Floats:
+        """For each node, the most terms in any sum that makes its mass, capacities or position."""
+        if self.summands is not None:
+            return self.summands
+        return 1 + self.at_nodes(np.ones(len(self.edges)))
+
+    @cached_property
+    def parts(self) -> Indices:
+        """Each node's connected component."""
+        return components(len(self.points), self.edges, self.capacity > 0)
+
+    def centered(self) -> Self:
+        """The same, with each component's mean at the origin."""
+        return replace(self, points=centered(self.points, self.masses, self.parts))
+
+    @property
+    def unroll(self) -> tuple[int, ...]:
+        """See `unroll`."""
+        return unroll(self.points.shape[1])
+
+    def positions(self, flows: Floats) -> Floats:
+        """``A(F) = X − M⁻¹CᵀF``."""
+        return self.points - self.displacements(flows)
+
+    def certify(self, centroids: Floats, flows: Floats) -> Certificate:
+        """The duality gap."""
+        arrays = (self.points, self.masses, self.edges, self.capacity)
+        return duality_gap(arrays, self.norm, self.robust_scale, centroids, flows, self.over_edges)
+
+
+@kernel
+def _add_outflow(edges: Indices, flows: Floats, total: Floats, unroll: tuple[int, ...]) -> None:
+    p = len(unroll) if len(unroll) else flows.shape[1]
+    for e in range(len(edges)):
+        i, j = edges[e, 0], edges[e, 1]
+        for k in range(p):
+            total[i, k] += flows[e, k]
+        for k in range(p):
+            total[j, k] -= flows[e, k]
+
+
+@kernel
+def _at_nodes(n_nodes: int, edges: Indices, values: Floats, sign: float) -> Floats:
+    totals = np.zeros(n_nodes)
+    for e in range(len(edges)):
+        totals[edges[e, 0]] += values[e]
+        totals[edges[e, 1]] += sign * values[e]
+    return totals
+
+
+@kernel
+def loads(flows: Floats, capacity: Floats, l1: bool) -> Floats:
+    """``‖f_e‖ / c_e``, which is 1 on a saturated edge."""
+    load = np.empty(len(flows))
+    for e in range(len(flows)):
+        total, scale = 0.0, 1 / capacity[e]
+        for k in range(flows.shape[1]):
+            share = scale * flows[e, k]
+            total += abs(share) if l1 else share * share
+        load[e] = total if l1 else math.sqrt(total)
+    return load
+
+
+@vector_kernel
+def _clip(
+    flows: Floats, capacity: Floats, l1: bool, out: tuple[Floats, Floats], unroll: tuple[int, ...]
+) -> None:
+    p = len(unroll) if len(unroll) else flows.shape[1]
+    feasible, inverse_load = out
+    for e in range(len(flows)):
+        total, scale = 0.0, 1 / capacity[e]
+        for k in range(p):
+            share = scale * flows[e, k]
+            total += abs(share) if l1 else share * share
+        fit = inverse_load[e] = 1 / (total if l1 else math.sqrt(total))
+        for k in range(p):
+            feasible[e, k] = min(fit, 1.0) * flows[e, k]

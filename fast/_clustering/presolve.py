@@ -1,0 +1,228 @@
+"""The reduction from a user's problem to a `Network`, and back."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from proxcert.fast._clustering.bands import Bands, banded
+from proxcert.fast._clustering.network import LEAST_CAPACITY, Network
+from proxcert.fast._path import WarmStart
+from proxcert.fast._run import Start
+from proxcert.model.arrays import Floats, Indices, Mask, put_rows
+from proxcert.model.clustering import ClusteringProblem, ClusteringSolution
+from proxcert.model.graph import edge_lengths
+from proxcert.model.jit import kernel
+from proxcert.model.partition import components, medians, renumbered, within
+from proxcert.model.rounding import gamma
+from proxcert.model.validation import as_capacities, as_kind, as_lam
+
+_SHUFFLE_WINDOW = 16_000  # edges whose nodes stay in cache together
+
+
+class Presolve:
+    """Drops absent edges and lone nodes, centres distant data, and orders all for the cache.
+
+    The order rests on the points' values, so row order does not affect the arithmetic. For
+    q = 1 the columns are independent: each becomes a one-column copy of the graph, and fuses
+    on its own.
+    """
+
+    def __init__(self, problem: ClusteringProblem) -> None:
+        self.problem = as_kind(problem, "problem", ClusteringProblem)
+        X, graph = problem.X, problem.graph
+        present = np.flatnonzero(graph.weights > 0)
+        edges = graph.edges.take(present, axis=0)
+        self._rows = _node_order(X, edges)
+        n = len(self._rows)
+        self._node_of_row = node_of_row = np.full(len(X), -1)
+        node_of_row[self._rows] = np.arange(n)
+
+        ends, order = _shuffled(n, node_of_row.take(edges))
+        self.copies = copies = X.shape[1] if problem.norm == 1 else 1
+        bands = None
+        if copies > 1:
+            bands = Bands.of_copies(n, len(ends), copies)
+        elif found := banded(n, ends, X.shape[1]):
+            bands, ends, order = found[0], ends.take(found[1], axis=0), order.take(found[1])
+        self._edges = present.take(order)
+
+        # Data near the origin stay as they are, so that their gap needs no second look outside.
+        self._centers: Floats | None = None
+        points = X.take(self._rows, axis=0)
+        if np.abs(X).max() > problem.robust_scale:
+            self._centers = medians(X, graph.components)[graph.components[self._rows]]
+            points -= self._centers
+        offsets = np.arange(copies, dtype=np.uint32)[:, None, None] * np.uint32(n)
+        self._unit = unit = Network(
+            points=self._stack(points),
+            masses=np.tile(problem.sample_weight.take(self._rows), copies),
+            edges=(ends + offsets).reshape(-1, 2),
+            capacity=np.tile(graph.weights.take(self._edges), copies),
+            norm=problem.norm if X.shape[1] > copies else 2.0,
+            bands=bands,
+            robust_scale=problem.robust_scale / copies,  # so that a row's caps add up to no more
+            data_error=0.0,
+        )
+        self._least_weight = float(unit.capacity.min(initial=np.inf))
+        if self._centers is not None:
+            self._unit = replace(unit, data_error=gamma(1) * unit.size(unit.points))
+
+    def network(self, lam: float) -> Network:
+        """The problem at this λ."""
+        capacity = as_capacities(lam, self._unit.capacity)
+        return replace(self._unit, capacity=np.maximum(capacity, LEAST_CAPACITY, out=capacity))
+
+    @property
+    def edges(self) -> Indices:
+        """Those of the network, at any λ."""
+        return self._unit.edges
+
+    @cached_property
+    def fusions(self) -> Floats:
+        """For each edge between distinct points, a λ below which it cannot fuse.
+
+        Point i moves at most ``λ·degree_i/m_i`` in the norm q̄, and the two ends must meet.
+        """
+        unit, m = self._unit, len(self._edges)
+        speed, (i, j) = unit.at_nodes(unit.capacity) / unit.masses, unit.edges[:m].T
+        if unit.l1 or self.copies > 1:
+            steps = self._unstack(unit.differences(unit.points))
+            distance = np.linalg.norm(steps, self.problem.dual_norm, axis=1)
+        else:
+            distance = edge_lengths(unit.points, unit.edges)
+        fusions: Floats = distance / np.maximum(speed.take(i) + speed.take(j), 1e-150)
+        return fusions.compress(distance > 0)
+
+    def is_exact(self, lam: float) -> bool:
+        """Whether the network at ``lam`` has the user's own numbers, and so the same gap."""
+        return self._centers is None and lam * self._least_weight > LEAST_CAPACITY
+
+    def cold_start(self) -> Start:
+        """The solution at λ = 0."""
+        points = self._unit.points
+        return Start(points, np.zeros((len(self._unit.edges), points.shape[1])))
+
+    def apply(self, start: Start) -> Start:
+        """A user's centroids and flows, as those of the network."""
+        flows = self._stack(start.dual.take(self._edges, axis=0) * self._signs)
+        return Start(self.centroids_in(start.primal), flows)
+
+    def invert(self, point: Start, lam: float) -> Start:
+        """The network's centroids and feasible flows at ``lam``, as the user's."""
+        centroids, inside = self.problem.X.copy(), self._unstack(point.primal)
+        put_rows(centroids, self._rows, inside if self._centers is None else inside + self._centers)
+        return Start(centroids, self._flows_out(point.dual, lam))
+
+    def clusters_out(
+        self, labels: Indices, centers: Floats, alike: bool = False
+    ) -> tuple[Indices, Floats]:
+        """The network's clusters and their centroids, as the user's.
+
+        ``alike`` says that every copy has the same clusters.
+        """
+        n, parts = len(self._rows), labels
+        if self.copies > 1 and not alike:
+            fused = within(self.edges, labels).reshape(self.copies, -1).sum(axis=0) == self.copies
+            parts = components(n, self.edges[: len(fused)], fused)
+        out, firsts = renumbered(parts, self._node_of_row)
+        nodes = self._node_of_row.take(firsts)
+        inside = self._unstack(centers.take(labels.reshape(-1, n)[:, nodes].ravel(), axis=0))
+        if self._centers is not None:
+            inside = inside + self._centers.take(nodes, axis=0)
+        if n < len(out):  # a row without an edge stays where it is
+            inside = np.where(nodes[:, None] < 0, self.problem.X.take(firsts, axis=0), inside)
+        return out, np.ascontiguousarray(inside)
+
+    def count(self, marked: Mask) -> int:
+        """The number of marked edges, as a mean over the copies."""
+        return int(np.count_nonzero(marked)) // self.copies
+
+    def in_every_column(self, marked: Mask) -> Mask:
+        """The user's (m,) edges all of whose copies are marked. Absent edges never are."""
+        return self._edges_out(marked.reshape(self.copies, -1).sum(axis=0) == self.copies)
+
+    def in_some_column(self, marked: Mask) -> Mask:
+        """The user's (m,) edges with a marked copy."""
+        return self._edges_out(marked.reshape(self.copies, -1).sum(axis=0) > 0)
+
+    def _edges_out(self, marked: Mask) -> Mask:
+        out = np.zeros(self.problem.graph.n_edges, bool)
+        out[self._edges] = marked
+        return out
+
+    def _flows_out(self, flows: Floats, lam: float) -> Floats:
+        kept = np.minimum(lam * self.problem.graph.weights, LEAST_CAPACITY) / LEAST_CAPACITY
+        if not flows.size:
+            return np.zeros((len(kept), self.problem.X.shape[1]))
+        places = np.zeros(len(kept), np.int64)
+        places[self._edges] = np.arange(len(self._edges))
+        out = (self._unstack(flows) * self._signs).take(places, axis=0)
+        return np.ascontiguousarray(out if kept.min() == 1 else out * kept[:, None])
+
+    def centroids_in(self, centroids: Floats) -> Floats:
+        """The user's (n, p) centroids, as centroids of the network."""
+        inside = centroids.take(self._rows, axis=0)
+        return self._stack(inside if self._centers is None else inside - self._centers)
+
+    @cached_property
+    def _signs(self) -> Floats:
+        """A column of +1 where an edge runs as the user's does, and −1 elsewhere."""
+        tails = self._rows.take(self._unit.edges[: len(self._edges), 0])
+        return np.where(tails == self.problem.graph.edges[self._edges, 0], 1.0, -1.0)[:, None]
+
+    def _stack(self, table: Floats) -> Floats:
+        return table.T.reshape(-1, 1).copy() if self.copies > 1 else table
+
+    def _unstack(self, table: Floats) -> Floats:
+        return table.reshape(self.copies, -1).T if self.copies > 1 else table
+
+
+def as_start(solution: object, problem: ClusteringProblem) -> WarmStart:
+    """A user's solution, if its two points are finite and fit the problem."""
+    known = as_kind(solution, "start", ClusteringSolution)
+    return WarmStart(as_lam(known.lam), Start(*problem._validated(known.centroids, known.flows)))
+
+
+def _node_order(X: Floats, edges: Indices) -> Indices:
+    """The rows that have an edge, with neighbours close together."""
+    rows = np.flatnonzero(np.bincount(edges.ravel()))
+    if not rows.size:
+        return rows
+    rows = rows[np.lexsort(X[rows].T)]
+    rank = np.empty(len(X), np.int64)
+    rank[rows] = np.arange(len(rows))
+    i, j = rank[edges].T
+    half = sparse.csr_array((np.ones(len(i), bool), (i, j)), shape=(len(rows), len(rows)))
+    return rows[reverse_cuthill_mckee(sparse.csr_array(half + half.T), symmetric_mode=True)]
+
+
+@kernel
+def _shuffled(n_nodes: int, edges: Indices) -> tuple[Indices, Indices]:
+    """The edges from lower to higher node, sorted and then shuffled in windows; and their places.
+
+    Successive edges that share a node stall the processor, and mix more slowly.
+    """
+    order = np.arange(len(edges))
+    for higher in (True, False):  # a radix sort
+        keys, starts = np.empty(len(edges), np.uint32), np.zeros(n_nodes + 1, np.int64)
+        for t, e in enumerate(order):
+            keys[t] = max(edges[e, 0], edges[e, 1]) if higher else min(edges[e, 0], edges[e, 1])
+            starts[keys[t] + 1] += 1
+        for node in range(n_nodes):
+            starts[node + 1] += starts[node]
+        unsorted, order = order, np.empty_like(order)
+        for t, key in enumerate(keys):
+            order[starts[key]] = unsorted[t]
+            starts[key] += 1
+    draw = 1
+    for t in range(len(edges)):
+        draw = draw * 48_271 % 2_147_483_647  # Park and Miller's generator
+        other = t - draw % (t % _SHUFFLE_WINDOW + 1)
+        order[t], order[other] = order[other], order[t]
+    ends = np.empty((len(edges), 2), np.uint32)
+    for t, e in enumerate(order):
+        ends[t, 0], ends[t, 1] = min(edges[e, 0], edges[e, 1]), max(edges[e, 0], edges[e, 1])
+    return ends, order

@@ -1,0 +1,172 @@
+"""Cigar: Eater's ball around a relaxed dual. It is not safe, so it only proposes.
+
+With ``C̄ = W C M^−½`` and ``F = λWΦ``, the relaxed dual is
+
+    min ½‖C̄ᵀΦ − M^½X̃/λ‖² + δ/2 ‖Φ‖²   subject to   ‖φ_e‖ ≤ 1
+
+Its Hessian ``D̄ = C̄C̄ᵀ + δI`` is m×m, and is reached only through ``G = (δM + CᵀW²C)⁻¹``.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from proxcert.fast._clustering.admm import Splitting
+from proxcert.fast._clustering.lambda_max import lambda_max
+from proxcert.fast._clustering.laplacian import MOST_WORK, Laplacian
+from proxcert.fast._clustering.network import loads
+from proxcert.fast._clustering.presolve import Presolve
+from proxcert.fast._run import Start
+from proxcert.model.arrays import Floats, Mask
+from proxcert.model.clustering import ClusteringProblem
+from proxcert.model.validation import as_lam, as_nonnegative
+
+_MOST_NODES = 10_000  # the diagonal of D̄⁻¹ takes a solve for each
+_BATCH = 64
+
+
+def cigar_proposal(
+    problem: ClusteringProblem, lam: float, previous_lam: float, delta: float | None = None
+) -> Mask:
+    """The edges that Han and Zhang's Cigar rule would discard. Some may be *active*.
+
+    For edges that are proved fused, use `screen`. The limit is 10,000 points, or 10,000 entries of
+    X for q = 1, on a graph whose Laplacian has a sparse factor.
+
+    Parameters
+    ----------
+    problem : ClusteringProblem
+    lam, previous_lam : float
+        The rule goes from the relaxed optimum at ``previous_lam`` to ``lam``.
+    delta : float, optional
+        The relaxation δ > 0; by default `cigar_delta`.
+
+    Returns
+    -------
+    ndarray of bool, of shape (m,)
+    """
+    lam, previous_lam, presolve = as_lam(lam), as_lam(previous_lam), Presolve(problem)
+    return presolve.in_every_column(Cigar(presolve, delta).propose(lam, previous_lam))
+
+
+def cigar_delta(problem: ClusteringProblem) -> float:
+    """The paper's δ: halved from a large value until `cigar_lambda_max` reaches λ_max."""
+    return Cigar(Presolve(problem), None).delta
+
+
+def cigar_lambda_max(problem: ClusteringProblem, delta: float | None = None) -> float:
+    """λ̄_max, above which no constraint of the relaxed dual binds."""
+    return Cigar(Presolve(problem), delta).lambda_max
+
+
+class Cigar:
+    """The relaxed dual of one problem, for any λ."""
+
+    def __init__(self, presolve: Presolve, delta: float | None) -> None:
+        if delta is not None and not as_nonnegative(delta, "delta", ()):
+            raise ValueError("delta must be positive, but it is 0")
+        unit = presolve.network(1.0)
+        n = len(unit.points)
+        if n > _MOST_NODES:
+            raise ValueError(
+                f"Cigar takes at most {_MOST_NODES:,} points (times columns, for norm=1), "
+                f"not {n:,}; use the gap rules"
+            )
+        weights = np.maximum(unit.capacity, 1e-20 * unit.capacity.max(initial=0))  # w² must exist
+        self._unit = replace(unit.centered(), capacity=weights)
+        self._laplacian = Laplacian(unit, MOST_WORK)
+        if math.isinf(self._laplacian.fill):
+            raise ValueError(
+                "Cigar needs a sparse factor, and this graph's fills in; use gap rules"
+            )
+        self._latest: tuple[float, Start] | None = None
+        self._diagonal: Floats | None = None
+
+        if delta is not None:
+            self._relax(float(delta))
+            return
+        # As δ falls, λ̄_max rises towards a limit of at least λ_max; on a tree, to λ_max itself.
+        target = lambda_max(presolve.problem, 1e-5, progress=False) * (1 - 1e-4)
+        largest = float((unit.at_nodes(weights**2) / unit.masses).max(initial=0)) or 1.0
+        for halvings in range(200):
+            self._relax(largest / 2**halvings)
+            if self.lambda_max >= target:
+                break
+
+    def _relax(self, delta: float) -> None:
+        unit = self._unit
+        self.delta = delta
+        self._green = self._laplacian.inverse(delta * unit.masses, unit.capacity**2, rtol=0)
+        # D̄⁻¹C̄M^½X̃ = WCGMX̃: the unconstrained optimum, times λ.
+        self._free = self._weighted_differences(self._green(unit.masses[:, None] * unit.points))
+        self.lambda_max = float(self._sizes(self._free).max(initial=0))
+
+    def propose(self, lam: float, previous_lam: float) -> Mask:
+        """The network's edges whose relaxed constraint cannot bind at ``lam``."""
+        unit = self._unit
+        if lam == 0 or lam >= self.lambda_max:
+            return np.full(len(unit.edges), lam > 0)
+        if 0 < previous_lam < self.lambda_max:
+            known = self._optimum(previous_lam)
+            normal = self._free / previous_lam - known
+        else:
+            known, critical = self._free / self.lambda_max, self._sizes(self._free).argmax()
+            subgradient = np.zeros_like(known)
+            subgradient[critical] = np.sign(known[critical]) if unit.l1 else known[critical]
+            normal = self._divide(subgradient)
+        v = self._free / lam - known
+        if (along := self._inner(v, normal)) > 0:
+            v -= along / self._inner(normal, normal) * normal
+        radius = math.sqrt(self._inner(v, v) * (v.shape[1] if unit.l1 else 1)) / 2
+        return self._sizes(known + v / 2) + radius * np.sqrt(self._inverse_diagonal()) < 1
+
+    def _optimum(self, lam: float) -> Floats:
+        """Φ*(λ), by ADMM with each edge softened into a spring."""
+        weights = self._unit.capacity
+        network, softness = replace(self._unit, capacity=lam * weights), self.delta / weights**2
+        known_lam, start = self._latest or (lam, Start(network.points, 0 * self._free))
+        start = Start(start.primal, start.dual * (lam / known_lam))
+        splitting = Splitting(network, self._laplacian, start, softness)
+        for _ in range(300):
+            before = splitting.flows.copy()
+            lengths = np.maximum(splitting.lengths(), network.capacity * softness)
+            splitting.run(10, network.capacity / lengths / 2)
+            if network.loads(splitting.flows - before).max() < 1e-6:
+                break
+        self._latest = lam, Start(splitting.centroids, splitting.flows)
+        return splitting.flows / network.capacity[:, None]
+
+    def _inverse_diagonal(self) -> Floats:
+        """``diag(D̄⁻¹) = (1 − w² (G_ii + G_jj − 2G_ij)) / δ``, from a few columns of G at a time."""
+        if self._diagonal is None:
+            n, (i, j) = len(self._unit.points), self._unit.edges.T.astype(np.int64)
+            resistance = np.zeros(len(i))
+            for first in range(0, n, _BATCH):
+                green = self._green(np.eye(n, _BATCH, -first))
+                for own, other in ((i, j), (j, i)):
+                    e = np.flatnonzero((first <= own) & (own < first + _BATCH))
+                    resistance[e] += green[own[e], own[e] - first] - green[other[e], own[e] - first]
+            self._diagonal = np.clip(1 - self._unit.capacity**2 * resistance, 0, 1) / self.delta
+        return self._diagonal
+
+    def _divide(self, table: Floats) -> Floats:
+        """``D̄⁻¹V = (V − WCGCᵀWV) / δ``."""
+        potentials = self._green(self._outflow(table))
+        return (table - self._weighted_differences(potentials)) / self.delta
+
+    def _inner(self, left: Floats, right: Floats) -> float:
+        """``⟨U, D̄V⟩``."""
+        through_nodes = (1 / self._unit.masses) @ (self._outflow(left) * self._outflow(right))
+        return float(through_nodes.sum() + self.delta * (left * right).sum())
+
+    def _outflow(self, table: Floats) -> Floats:
+        """``CᵀWV``."""
+        unit = self._unit
+        return np.column_stack([unit.at_nodes(unit.capacity * v, signed=True) for v in table.T])
+
+    def _weighted_differences(self, potentials: Floats) -> Floats:
+        return self._unit.capacity[:, None] * self._unit.differences(potentials)
+
+    def _sizes(self, table: Floats) -> Floats:
+        return loads(table, np.ones(len(table)), self._unit.l1)

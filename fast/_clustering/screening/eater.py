@@ -1,0 +1,54 @@
+"""Eater: the bridge rule on a forest, in the best ball that a multiple of the centroids gives."""
+
+import numpy as np
+
+from proxcert.fast._clustering.iterate import ClusterIterate, judged
+from proxcert.fast._clustering.network import Network
+from proxcert.fast._clustering.screening.gap_ball import GapBall
+from proxcert.fast._clustering.screening.rules import bridge_rule
+from proxcert.fast._clustering.spanning import rooted, route, tree_labels
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.partition import averaged, centered, components
+
+
+def eater(network: Network, iterate: ClusterIterate) -> Indices:
+    """A rooted forest of edges that are proved fused, in O(np). The network must be a forest."""
+    n = len(network.points)
+    forest = rooted(n, network.edges, np.arange(len(network.edges)))
+    parts = tree_labels(n, network.edges, forest)
+    starts = [iterate]
+    # Neither a cold start nor a fully fused one says in which direction the clusters part.
+    if not (iterate.dual.any() and network.differences(iterate.primal).any()):
+        starts.append(_at_lambda_max(network, forest, parts))
+    fused = np.zeros(len(forest), bool)
+    for start in starts:
+        fused |= bridge_rule(GapBall(network, _stretched(network, start, parts)), forest)
+    return forest.compress(fused, axis=0)
+
+
+def _stretched(network: Network, iterate: ClusterIterate, parts: Indices) -> ClusterIterate:
+    """Scale the centred A by the t ≥ 0 that minimises ``ρ² = ‖A(F) − tA‖²/4 + tη``.
+
+    η is the edges' part of the gap, which is linear in t. Any t gives a valid ball.
+    """
+    masses, flows = network.masses, iterate.dual
+    positions = network.positions(flows)
+    normal = centered(iterate.primal, masses, parts)
+    eta = max(iterate.certificate.point_gap - network.size(iterate.primal - positions) ** 2 / 2, 0)
+    gain, square = (masses @ (normal * positions)).sum() - 2 * eta, network.size(normal) ** 2
+    t = gain / square if gain > 0 < square else 0.0
+    return judged(network, averaged(network.points, masses, parts) + t * normal, flows)
+
+
+def _at_lambda_max(network: Network, forest: Indices, parts: Indices) -> ClusterIterate:
+    """The flows at λ_max, scaled to fit, and a step across the edge that attains it."""
+    masses = network.masses
+    flows: Floats = np.zeros((len(network.edges), network.points.shape[1]))
+    route(forest, network.edges, centered(network.points, masses, parts) * masses[:, None], flows)
+    loads = network.loads(flows)
+    critical = loads.argmax()
+    sides = components(len(masses), network.edges, np.arange(len(loads)) != critical)
+    # The step must be a subgradient of the flows' norm.
+    step = np.sign(flows[critical]) * np.abs(flows).max() if network.l1 else flows[critical]
+    centroids = np.outer(sides == sides[network.edges[critical, 0]], step / masses.sum())
+    return judged(network, centroids, flows / max(loads[critical], 1))

@@ -1,0 +1,75 @@
+"""What a duality gap says about the optimum. docs/screening.md derives the margins."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from proxcert.fast._clustering.iterate import ClusterIterate
+from proxcert.fast._clustering.network import Network
+from proxcert.model.arrays import Floats, Mask
+from proxcert.model.rounding import gamma
+
+
+class GapBall:
+    """Bounds from ``½‖A − A*‖² + ½‖A(F) − A*‖² ≤ gap``, in the norm weighted by mass.
+
+    Attributes
+    ----------
+    center, radius
+        A* lies within ``√(gap − ¼‖A − A(F)‖²)`` of the midpoint of A and A(F).
+    positions, dual_radius
+        It also lies within ``√(2·gap)`` of A(F).
+    margin
+        The relative error of any quantity that the rules build from sums of non-negative terms.
+    """
+
+    def __init__(self, network: Network, iterate: ClusterIterate) -> None:
+        self.network, self.flows = network, network.clipped(iterate.dual)[0]
+        self.loads = network.loads(self.flows)
+        self.positions = network.positions(self.flows)
+        self.center = (iterate.primal + self.positions) / 2
+        self.margin = margin = gamma(8 * (network.depths.sum() + self.center.shape[1] + 4))
+
+        self.error = error = position_error(network, self.flows, self.positions)
+        gap = iterate.certificate.point_gap * (1 + margin)
+        apart = max(network.size(iterate.primal - self.positions) * (1 - margin) - error, 0.0)
+        self.radius = (math.sqrt(gap - apart**2 / 4) + error) * (1 + margin)
+        self.dual_radius = (math.sqrt(2 * gap) + error) * (1 + margin)
+
+    @cached_property
+    def differences(self) -> Floats:
+        """Each edge's difference z at the centre."""
+        return self.network.differences(self.center)
+
+    @cached_property
+    def leeway(self) -> Floats:
+        """How far each z* can be from that: ``radius · √(1/m_i + 1/m_j)``."""
+        mobility, (i, j) = self.network.links[2], self.network.edges.T
+        leeway: Floats = self.radius * np.sqrt(mobility.take(i) + mobility.take(j))
+        return leeway
+
+    @cached_property
+    def clearance(self) -> Floats:
+        """A lower bound on each ``‖z*‖₂``."""
+        lengths = np.sqrt(np.einsum("ek,ek->e", self.differences, self.differences))
+        clearance: Floats = lengths * (1 - self.margin) - self.leeway
+        return clearance
+
+    @property
+    def separated(self) -> Mask:
+        """The separation rule: these edges are active."""
+        return self.clearance > 0
+
+    @property
+    def widening(self) -> float:
+        """κ, the most that the flows' norm exceeds the Euclidean one by: √p for ℓ1."""
+        return math.sqrt(self.center.shape[1]) if self.network.l1 else 1.0
+
+
+def position_error(network: Network, flows: Floats, positions: Floats) -> float:
+    """Twice the most that rounding can have moved A(F) from its place in the exact problem."""
+    traffic = network.at_nodes(np.abs(flows).sum(axis=1)) / network.masses
+    n_roundings = 3 * network.depths + 2 * flows.shape[1] + 12
+    error = network.size((n_roundings * traffic)[:, None]) + 2 * network.size(positions)
+    return 2 * (network.data_error + gamma(1) * error)

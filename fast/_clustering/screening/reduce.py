@@ -1,0 +1,100 @@
+"""Run a method on what screening leaves of a network."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from proxcert.fast._clustering.contraction import Contraction
+from proxcert.fast._clustering.iterate import ClusterIterate, Iterates, judged, recovered
+from proxcert.fast._clustering.network import Network
+from proxcert.fast._clustering.spanning import spanning
+from proxcert.fast._run import Settings, Start, counted_from, run
+from proxcert.model.arrays import Indices, Mask
+from proxcert.model.partition import means
+
+# Gives a rooted forest of edges that are proved fused.
+Rule = Callable[[Network, ClusterIterate], Indices]
+
+_WORTHWHILE = 0.25  # the share of nodes that a contraction must remove
+_PROGRESS = 100  # the factor by which the gap falls between two screenings
+
+
+class Reduction:
+    """A network after successive contractions, and the way back."""
+
+    def __init__(self, network: Network) -> None:
+        self._full = self.network = network
+        self._steps: list[tuple[Contraction, ClusterIterate]] = []
+        self.groups: Indices = np.arange(len(network.points))
+
+    @property
+    def contracted(self) -> Mask:
+        """The edges of the full network that lie inside a group."""
+        i, j = self._full.edges.T
+        inside: Mask = self.groups.take(i) == self.groups.take(j)
+        return inside
+
+    def apply(self, forest: Indices, iterate: ClusterIterate) -> Start:
+        """Contract a forest of the current network, and carry an iterate over."""
+        contraction = Contraction(self.network, forest)
+        centroids = means(iterate.primal, self.network.masses, contraction.groups)
+        self._steps.append((contraction, iterate))
+        self.network, self.groups = contraction.coarse, contraction.groups[self.groups]
+        return Start(centroids, contraction.apply(iterate.dual))
+
+    def invert(self, iterate: ClusterIterate) -> ClusterIterate:
+        """An iterate of the current network, judged on the full one."""
+        if not self._steps:
+            return iterate
+        flows = iterate.dual
+        for contraction, before in reversed(self._steps):
+            flows = contraction.invert(before.dual, flows)
+        centroids = iterate.primal.take(self.groups, axis=0)
+        return judged(self._full, centroids, self._full.clipped(flows)[0], iterate.n_iter)
+
+
+def screened(
+    method: Iterates,
+    rule: Rule | Mask,
+    network: Network,
+    start: Start,
+    settings: Settings,
+    tick: Callable[[object], object],
+) -> Iterator[ClusterIterate]:
+    """``method``, after contracting what a rule proves, or the edges of a mask on a guess.
+
+    The lifted answer is judged on the full network. If it fails there, the method goes on with
+    every edge restored.
+    """
+    yield (iterate := recovered(network, start))
+    reduction, iterates = Reduction(network), None
+    inner = replace(settings, tol=settings.tol / 2)  # leaves as much again for the lift
+    while True:
+        # Screen, and contract if that pays.
+        forest = rule(reduction.network, iterate) if callable(rule) else _spanning(network, rule)
+        if (pays := len(forest) > _WORTHWHILE * len(reduction.network.points)) or not iterates:
+            start = reduction.apply(forest, iterate) if pays else iterate.start
+            left = inner.after(iterate.n_iter)
+            iterates = counted_from(iterate.n_iter, method(reduction.network, start, left))
+        # Solve what is left, until the gap is small enough to prove more, or to stop.
+        last_tol = settings.tol if reduction.network is network else inner.tol
+        gap, objective = iterate.certificate.reducible_gap, iterate.certificate.robust_objective
+        tol = (
+            max(last_tol, gap / _PROGRESS / objective) if callable(rule) and objective else last_tol
+        )
+        iterate, status = run(iterates, replace(settings, tol=tol), tick)
+        is_spent = status in ("stalled", "max_iter") or iterate.n_iter >= settings.max_iter
+        if is_spent or iterate.certificate.status(last_tol):
+            break
+
+    lifted, inside = reduction.invert(iterate), reduction.contracted
+    rest = counted_from(lifted.n_iter, method(network, lifted.start, settings.after(lifted.n_iter)))
+    for full in chain([lifted], rest):
+        yield replace(full, screened=inside) if callable(rule) else replace(full, proposed=inside)
+
+
+def _spanning(network: Network, chosen: Mask) -> Indices:
+    order = np.flatnonzero(chosen)
+    return spanning(len(network.points), network.edges, order[np.argsort(-network.capacity[order])])

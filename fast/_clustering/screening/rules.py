@@ -1,0 +1,128 @@
+"""The gap rules. Each tests the edges of a rooted forest, and returns a mask over its rows."""
+
+import numpy as np
+
+from proxcert.fast._clustering.iterate import ClusterIterate
+from proxcert.fast._clustering.network import Network, loads
+from proxcert.fast._clustering.screening.gap_ball import GapBall, position_error
+from proxcert.fast._clustering.spanning import bridges, spanning, subtree_sums, tree_labels
+from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.partition import centered, first_members
+
+_SKELETON_LOAD = 0.9  # edges below this load are tried as the skeleton of clusters
+
+
+def gap_rules(network: Network, iterate: ClusterIterate) -> Indices:
+    """A rooted forest of edges that the bridge, level-set and cluster rules prove fused."""
+    ball = GapBall(network, iterate)
+    forest = slack_forest(network, ball.loads, ball.separated)
+    edges = forest[:, 1]
+    fused = bridge_rule(ball, forest)
+    if network.points.shape[1] == 1:
+        fused |= level_set_rule(ball, forest)
+    for skeleton in (~ball.separated[edges], ball.loads[edges] < _SKELETON_LOAD):
+        if (skeleton & ~fused).any():
+            rows = np.flatnonzero(skeleton | fused)
+            fused[rows] |= cluster_rule(ball, forest.take(rows, axis=0), ball.flows)
+    return forest.compress(fused, axis=0)
+
+
+def slack_forest(network: Network, loads: Floats, last: Mask) -> Indices:
+    """The rooted spanning forest of most slack, which avoids the edges ``last`` where it can."""
+    n = len(network.points)
+    order = np.argsort(np.where(last, np.inf, (loads - 1) * network.capacity))
+    return spanning(n, network.edges, order)
+
+
+def bridge_rule(ball: GapBall, forest: Indices) -> Mask:
+    """A bridge's flow is the pull ``Σ m_i (x_i − a_i)`` of one side; it is fused if that has slack.
+
+    ``forest`` must span the graph.
+    """
+    network, masses = ball.network, ball.network.masses
+    parts = tree_labels(len(masses), network.edges, forest)
+    pull, rounding = _surplus(ball, network.points - ball.center, parts)
+    sides = subtree_sums(forest, np.column_stack([pull, masses]))
+    total = np.bincount(parts, masses)[parts[forest[:, 0]]]
+    side = sides[:, -1]
+    error = ball.widening * ball.radius * np.sqrt(side * (1 + ball.margin - side / total))
+    error += rounding[parts[forest[:, 0]]]
+    fits = _fits(ball, forest, np.ascontiguousarray(sides[:, :-1]), error)
+    return fits & bridges(len(masses), network.edges, forest)
+
+
+def level_set_rule(ball: GapBall, forest: Indices) -> Mask:
+    """With one column, an edge with slack over ``R √M / 2`` is fused; M is its component's mass."""
+    network = ball.network
+    parts = tree_labels(len(network.points), network.edges, forest)
+    total = np.bincount(parts, network.masses)[parts[forest[:, 0]]]
+    flows = ball.flows.take(forest[:, 1], axis=0)
+    return _fits(ball, forest, flows, ball.dual_radius * np.sqrt(total) / 2)
+
+
+def cluster_rule(ball: GapBall, forest: Indices, flows: Floats) -> Mask:
+    """A tree's nodes are fused if it can balance them whatever the true boundary flows are.
+
+    ``flows`` must equal the ball's between trees; inside a tree's nodes they may be any that are
+    feasible.
+    """
+    network, masses, (child, edge, _) = ball.network, ball.network.masses, forest.T
+    groups = tree_labels(len(masses), network.edges, forest)
+    positions, drift = ball.positions, ball.error
+    if flows is not ball.flows:
+        positions = network.positions(flows)
+        drift += position_error(network, flows, positions)
+    surplus, rounding = _surplus(ball, positions, groups)
+    crossing = groups.take(network.edges[:, 0]) != groups.take(network.edges[:, 1])
+    stiffness, doubt = (network.at_nodes(bound * crossing) for bound in _flow_bounds(ball))
+
+    sums = subtree_sums(forest, np.column_stack([masses, stiffness, doubt, surplus]))
+    totals = [np.bincount(groups, v)[groups[child]] for v in (masses, stiffness, doubt)]
+    below = sums[:, :3].T
+    above = np.array(totals) * (1 + ball.margin) - below
+    share, other_share = below[0] / totals[0], above[0] / totals[0]
+    # The boundary's error below the edge, above it, and in sum.
+    low, high = (ball.dual_radius * np.sqrt(side[1]) + side[2] for side in (below, above))
+    net = ball.widening * ball.dual_radius * np.sqrt(totals[0])
+    error = np.minimum(
+        other_share * low + share * high, np.minimum(low + share * net, high + other_share * net)
+    )
+    error += ball.widening * drift * np.sqrt(totals[0]) + rounding[groups[child]]
+
+    forwards = np.where(network.edges[edge, 0] == child, 1.0, -1.0)[:, None]
+    balanced = flows.take(edge, axis=0) + forwards * sums[:, 3:]
+    failures = np.bincount(groups[child], ~_fits(ball, forest, balanced, error))
+    proved: Mask = failures[groups[child]] == 0
+    return proved
+
+
+def _surplus(ball: GapBall, table: Floats, groups: Indices) -> tuple[Floats, Floats]:
+    """Mass times each row less its group's mean; and the rounding of any sum within each group."""
+    masses = ball.network.masses
+    offsets = table - table[first_members(groups)].take(groups, axis=0)
+    rounding = ball.margin * np.bincount(groups, masses * np.abs(offsets).sum(axis=1))
+    return centered(offsets, masses, groups) * masses[:, None], rounding
+
+
+def _flow_bounds(ball: GapBall) -> tuple[Floats, Floats]:
+    """Stiffness s and doubt d: over any edges, ``Σ ‖f − f*‖ ≤ R √(Σ s) + Σ d``."""
+    network, capacity, z = ball.network, ball.network.capacity, ball.differences
+    anything = capacity * (1 + ball.loads)
+    if not network.l1 and z.shape[1] > 1:
+        active = ball.separated
+        return capacity / np.where(active, ball.clearance, np.inf), anything * ~active
+    # Where one coordinate of z* is surely the largest, f* is that vertex of the ℓ1 ball.
+    top = (np.arange(len(z)), np.abs(z).argmax(axis=1))
+    others = np.abs(z)
+    others[top] = 0
+    sure = np.abs(z[top]) * (1 - ball.margin) - others.max(axis=1) > np.sqrt(2) * ball.leeway
+    missing = ball.flows.copy()
+    missing[top] -= capacity * np.sign(z[top])
+    return np.zeros(len(z)), np.where(sure, np.abs(missing).sum(axis=1), anything)
+
+
+def _fits(ball: GapBall, forest: Indices, flows: Floats, error: Floats) -> Mask:
+    """Whether each forest edge has slack for this flow, give or take ``error``."""
+    network = ball.network
+    capacity = network.capacity[forest[:, 1]]
+    return error < capacity * (1 - ball.margin - loads(flows, capacity, network.l1))

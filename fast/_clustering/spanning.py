@@ -1,0 +1,164 @@
+"""Rooted forests inside a graph, and the exact routing of flow along them.
+
+A forest is an array of rows (child, edge, parent), with parents before their children.
+"""
+
+import math
+
+import numpy as np
+
+from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.jit import kernel, vector_kernel
+from proxcert.model.partition import components, spanning_forest
+
+
+@kernel
+def stars(n_nodes: int, edges: Indices, strength: Floats, share: float) -> Indices:
+    """Cover nodes with stars: each free node in turn takes its free neighbours.
+
+    An edge counts if it has this ``share`` of the greatest strength at either end. A node that
+    finds no star hangs itself on the neighbour that it holds most strongly.
+    """
+    most, strongest = np.zeros(n_nodes), np.zeros(n_nodes, np.int64)
+    for e in range(len(edges)):
+        for end in range(2):
+            node = edges[e, end]
+            if strength[e] > most[node]:
+                most[node], strongest[node] = strength[e], e
+    latest = np.full(n_nodes, -1)  # linked lists of edges, by their lower end
+    earlier = np.empty(len(edges), np.int64)
+    for e in range(len(edges)):
+        if strength[e] > share * max(most[edges[e, 0]], most[edges[e, 1]]):
+            earlier[e], latest[edges[e, 0]] = latest[edges[e, 0]], e
+    free = np.ones(n_nodes, np.bool_)
+    forest = np.empty((n_nodes, 3), np.uint32)
+    count = 0
+    for center in range(n_nodes):
+        e = latest[center] if free[center] else -1
+        while e >= 0:
+            if free[edges[e, 1]]:
+                free[center] = free[edges[e, 1]] = False
+                forest[count, 0], forest[count, 1], forest[count, 2] = edges[e, 1], e, center
+                count += 1
+            e = earlier[e]
+    for node in range(n_nodes):
+        if free[node] and most[node] > 0:
+            e = strongest[node]
+            free[edges[e, 0]] = free[edges[e, 1]] = False
+            forest[count, 0], forest[count, 1] = node, e
+            forest[count, 2] = edges[e, 0] + edges[e, 1] - node
+            count += 1
+    return forest[:count]
+
+
+@kernel
+def rooted(n_nodes: int, edges: Indices, tree_edges: Indices) -> Indices:
+    """Root edges that form no cycle, by peeling off leaves. A branch keeps its rows together."""
+    degree = np.zeros(n_nodes, np.int32)
+    remaining = np.zeros(n_nodes, np.uint32)  # the XOR of a node's edges: at a leaf, the last one
+    for e in tree_edges:
+        for end in range(2):
+            degree[edges[e, end]] += 1
+            remaining[edges[e, end]] ^= e
+    count = len(tree_edges)
+    forest = np.empty((count, 3), np.uint32)
+    for start in range(n_nodes):
+        leaf = start
+        while degree[leaf] == 1:
+            e, count = remaining[leaf], count - 1
+            parent = int(edges[e, 1] if edges[e, 0] == leaf else edges[e, 0])
+            forest[count, 0], forest[count, 1], forest[count, 2] = leaf, e, parent
+            degree[leaf], degree[parent] = 0, degree[parent] - 1
+            remaining[parent] ^= e
+            leaf = parent
+    return forest
+
+
+def spanning(n_nodes: int, edges: Indices, order: Indices) -> Indices:
+    """The rooted forest of those edges, tried in ``order``, that close no cycle."""
+    return rooted(n_nodes, edges, spanning_forest(n_nodes, edges, order))
+
+
+def tree_labels(n_nodes: int, edges: Indices, forest: Indices) -> Indices:
+    """Label each node by its tree. A node in no tree is alone."""
+    chosen = np.zeros(len(edges), bool)
+    chosen[forest[:, 1]] = True
+    return components(n_nodes, edges, chosen)
+
+
+@kernel
+def subtree_sums(forest: Indices, table: Floats) -> Floats:
+    """For each forest edge, the sum of ``table`` over the nodes below it."""
+    running, sums = table.copy(), np.empty((len(forest), table.shape[1]))
+    for row in range(len(forest) - 1, -1, -1):
+        for k in range(table.shape[1]):
+            sums[row, k] = running[forest[row, 0], k]
+            running[forest[row, 2], k] += sums[row, k]
+    return sums
+
+
+@kernel
+def route(forest: Indices, edges: Indices, surplus: Floats, flows: Floats) -> None:
+    """Add to ``flows`` the flow on the forest that carries each ``surplus`` to its root."""
+    sums = subtree_sums(forest, surplus)
+    for row in range(len(forest)):
+        child, e = forest[row, 0], forest[row, 1]
+        for k in range(flows.shape[1]):
+            flows[e, k] += sums[row, k] if edges[e, 0] == child else -sums[row, k]
+
+
+@vector_kernel
+def route_within(
+    forest: Indices,
+    links: tuple[Indices, Floats, Floats],
+    l1: bool,
+    targets: Floats,
+    state: tuple[Floats, Floats, Floats],
+    unroll: tuple[int, ...],
+) -> None:
+    """`route` each node to its target, as far as capacities allow; update the whole ``state``."""
+    (edges, capacity, masses), (flows, positions, inverse_load) = links, state
+    p = len(unroll) if len(unroll) else flows.shape[1]
+    surplus = np.empty_like(positions)
+    for node in range(len(positions)):
+        for k in range(p):
+            surplus[node, k] = masses[node] * (positions[node, k] - targets[node, k])
+    for row in range(len(forest) - 1, -1, -1):
+        child, e, parent = forest[row, 0], forest[row, 1], forest[row, 2]
+        i, j = edges[e, 0], edges[e, 1]
+        sign = 1.0 if i == child else -1.0
+        total, scale = 0.0, 1 / capacity[e]
+        for k in range(p):
+            share = scale * (flows[e, k] + sign * surplus[child, k])
+            total += abs(share) if l1 else share * share
+        fit = inverse_load[e] = 1 / (total if l1 else math.sqrt(total))
+        at_i, at_j = 1 / masses[i], 1 / masses[j]
+        for k in range(p):
+            old, carried = flows[e, k], surplus[child, k]
+            new = flows[e, k] = min(fit, 1.0) * (old + sign * carried)
+            surplus[parent, k] += carried  # in full, so that an overload shows only where it is
+            positions[i, k] -= at_i * (new - old)
+            positions[j, k] += at_j * (new - old)
+
+
+@kernel
+def bridges(n_nodes: int, edges: Indices, forest: Indices) -> Mask:
+    """The rows of a spanning forest whose edge is on no cycle.
+
+    Each other edge closes a cycle. Climbing from its ends marks that cycle, and ``top`` skips what
+    is marked already.
+    """
+    row_of, in_forest = np.full(n_nodes, -1), np.zeros(len(edges), np.bool_)
+    for row in range(len(forest)):
+        row_of[forest[row, 0]], in_forest[forest[row, 1]] = row, True
+    top, is_bridge = np.arange(n_nodes), np.ones(len(forest), np.bool_)
+    for e in range(len(edges)):
+        i, j = np.int64(edges[e, 0]), np.int64(edges[e, 1])
+        while i != j and not in_forest[e]:
+            if row_of[i] < row_of[j]:  # a later row is never an ancestor
+                i, j = j, i
+            if top[i] == i:
+                is_bridge[row_of[i]], top[i] = False, forest[row_of[i], 2]
+            top[i] = top[top[i]]
+            i = top[i]
+    return is_bridge

@@ -1,0 +1,89 @@
+"""ADMM with a splitting ``Z = LA`` for each term, and one for the bounds on missing entries."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from proxcert.fast._admm import RELAXATION, needs_refactor, penalties, rounds
+from proxcert.fast._general.iterate import GroupIterate
+from proxcert.fast._general.linear import inverse
+from proxcert.fast._run import Settings, Start
+from proxcert.model.arrays import EPS, Floats
+from proxcert.model.sum_of_norms import SumOfNorms, tidiest
+
+_FIRST_ROUND = 10  # steps; a look at the gap costs about five
+_LEAST_CAPACITY = 1e-150  # so that a group of weight 0 needs no case of its own
+
+
+def admm(
+    problem: SumOfNorms, lam: float, start: Start, settings: Settings
+) -> Iterator[GroupIterate]:
+    """The start, then an iterate after each of ever longer rounds."""
+    X, W, terms, missing = problem.X, problem.loss_weights, problem.terms, problem.missing
+    capacities = [np.maximum(c, _LEAST_CAPACITY) for c in problem.capacities(lam)]
+    A, flows = (start.primal if lam else X), problem.feasible(lam, problem.split(start.dual))
+    splits = [term.apply(A) for term in terms]
+    bounded, bound_force = problem.bounded(A), np.zeros(X.shape)
+
+    def judged(n_iter: int) -> GroupIterate:
+        zeros = [~Z.any(axis=1) for Z in splits]
+        points = tidiest(problem, lam, (A, flows, zeros), settings.tol)
+        return GroupIterate(*points, n_iter, zeros=zeros)
+
+    yield (iterate := judged(0))
+    factored: list[Floats] = []
+    for count, n_iter in rounds(_FIRST_ROUND, settings.max_iter):
+        wanted = _penalties(problem, capacities, splits, iterate.certificate.reducible_gap)
+        if not factored or any(map(needs_refactor, wanted, factored)):
+            factored, hold = wanted, missing * _hold(problem, capacities)
+            solve = inverse(W + hold, terms, factored)
+        rhos = [rho[:, None] for rho in factored]
+        images = [term.apply(A) for term in terms]
+        for _ in range(count):
+            # Solving for the change in A keeps its digits, and warm-starts an iterative solve.
+            pulls = [
+                F + rho * (LA - Z)
+                for F, rho, LA, Z in zip(flows, rhos, images, splits, strict=True)
+            ]
+            A = A + solve(W * (X - A) - problem.outflow(pulls) - bound_force - hold * (A - bounded))
+            for t, term in enumerate(terms):
+                images[t] = term.apply(A)
+                trial = flows[t] + rhos[t] * (splits[t] + RELAXATION * (images[t] - splits[t]))
+                flows[t] = term.norm.nearest(trial, capacities[t])
+                splits[t] = (trial - flows[t]) / rhos[t]
+            if missing.any():
+                trial = A + bound_force / np.where(missing, hold, 1)
+                bounded = problem.bounded(trial)
+                bound_force = hold * (trial - bounded)
+        yield (iterate := judged(n_iter))
+
+
+def _penalties(
+    problem: SumOfNorms, capacities: list[Floats], splits: list[Floats], gap: float
+) -> list[Floats]:
+    """The `penalties` of each term."""
+    W = problem.loss_weights
+    entry_error = math.sqrt(gap / (W.sum() or 1)) / 10
+    # Where entries are missing, the gap feels an error in the flows to first order.
+    heaviest, spans = W.max() or 1, (problem.missing * (problem.high - problem.low)).sum()
+    allowed = min(entry_error, gap / spans / heaviest / 10) if spans else entry_error
+    rhos = []
+    for term, capacity, Z in zip(problem.terms, capacities, splits, strict=True):
+        reach = term.magnitudes(np.ones(W.shape)) + 1e-100
+        gain = np.sqrt(reach * np.abs(term.operator.data).max(initial=0)) + 1e-50
+        # The gap bounds the error through the loss, and through the penalty.
+        error = np.minimum(entry_error * gain, gap / (capacity.sum() or 1))
+        # ρ multiplies the rounding of A into the flows, and that must stay below the present error.
+        spacing = EPS * (term.magnitudes(problem.X) / reach).max(initial=0) + 1e-200
+        rigid = heaviest * np.clip(allowed / spacing / 10, 1, 1e12)
+        lengths = np.linalg.norm(Z, axis=1)
+        rhos.append(penalties(capacity, lengths, error, rigid * Z.shape[1] / gain**2, 0.15))
+    return rhos
+
+
+def _hold(problem: SumOfNorms, capacities: list[Floats]) -> float:
+    """The penalty on the bounds: as weak as a typical group that spans them, or as the loss."""
+    force = float(np.median(np.concatenate([[_LEAST_CAPACITY], *capacities])))
+    stiffness = force / (float((problem.high - problem.low).max()) or 1)
+    return min(stiffness, float(problem.loss_weights.max()) or math.inf) / 10

@@ -1,0 +1,182 @@
+"""The one loop that runs any method to a gap, and what it needs of a method."""
+
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+from proxcert.model.arrays import Floats
+from proxcert.model.solution import Certificate, Outcome, Solution, Status
+from proxcert.model.validation import as_count, as_jobs, as_tol, require_choice
+
+MAX_ITER = 200_000
+_PATIENCE = 10_000  # iterations without progress; q = ∞ can pause for thousands and then go on
+_DELAY_SECONDS = 3.0  # before progress shows
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keywords of `fast.solve`."""
+
+    tol: float
+    max_iter: int = MAX_ITER
+    method: str = "auto"
+    screening: str | None = "auto"
+    n_jobs: int | None = None
+    progress: bool = False
+
+    def validated(self) -> Self:
+        """The same, if a user's numbers make sense."""
+        tol, max_iter = as_tol(self.tol), as_count(self.max_iter, "max_iter")
+        return replace(self, tol=tol, max_iter=max_iter, n_jobs=as_jobs(self.n_jobs))
+
+    def after(self, n_iter: int) -> Self:
+        """What is left once so many iterations are spent."""
+        return replace(self, max_iter=self.max_iter - n_iter)
+
+
+class Start(NamedTuple):
+    """Any primal and any dual point, feasible or not."""
+
+    primal: Floats
+    dual: Floats
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """A primal point, a feasible dual point and their gap. The method may later overwrite them."""
+
+    primal: Floats
+    dual: Floats
+    certificate: Certificate
+    n_iter: int = 0
+
+    @property
+    def start(self) -> Start:
+        """The two points, to go on from."""
+        return Start(self.primal, self.dual)
+
+
+_Iterate = TypeVar("_Iterate", bound=Iterate)
+
+
+def run(
+    iterates: Iterable[_Iterate],
+    settings: Settings,
+    callback: Callable[[_Iterate], object] = lambda _: None,
+) -> tuple[_Iterate, Status]:
+    """Take a method's iterates, of which there is at least one, until there is a reason to stop."""
+    best_gap, best_at = math.inf, 0
+    for iterate in iterates:
+        callback(iterate)
+        if status := iterate.certificate.status(settings.tol):
+            return iterate, status
+        if iterate.n_iter >= settings.max_iter:
+            return iterate, "max_iter"
+        if iterate.certificate.reducible_gap < 0.9 * best_gap:
+            best_gap, best_at = iterate.certificate.reducible_gap, iterate.n_iter
+        elif iterate.n_iter > 2 * best_at + _PATIENCE:
+            break
+    return iterate, "stalled"
+
+
+def counted_from(n_iter: int, iterates: Iterable[_Iterate]) -> Iterator[_Iterate]:
+    """The iterates of a method that takes over after so many iterations."""
+    return (replace(each, n_iter=n_iter + each.n_iter) if n_iter else each for each in iterates)
+
+
+def carried_over(certificate: Certificate, tol: float, *statuses: Status) -> Status:
+    """The status on the user's problem, given those on the problems that it was reduced to."""
+    failures: list[Status] = ["max_iter", "stalled"]
+    return certificate.status(tol) or next((s for s in failures if s in statuses), "rounding")
+
+
+_Problem = TypeVar("_Problem")
+_Solver = TypeVar("_Solver")
+
+
+@dataclass(frozen=True)
+class Method(Generic[_Problem, _Solver]):
+    """A row of a table of methods: a solver, what it supports, and that in words."""
+
+    solver: _Solver
+    supports: Callable[[_Problem, Settings], bool] = lambda *_: True
+    needs: str = ""
+    by_default: bool = True
+
+
+def chosen(
+    methods: Mapping[str, Method[_Problem, _Solver]], problem: _Problem, settings: Settings
+) -> list[_Solver]:
+    """The solver that was asked for; or for "auto" all that apply, to be tried in turn."""
+    require_choice(settings.method, f"for a {type(problem).__name__}, method", ["auto", *methods])
+    if settings.method == "auto":
+        return [
+            m.solver for m in methods.values() if m.by_default and m.supports(problem, settings)
+        ]
+    if not (method := methods[settings.method]).supports(problem, settings):
+        raise ValueError(f"method={settings.method!r} needs {method.needs}")
+    return [method.solver]
+
+
+class Monitor:
+    """Records the gaps of a run, and shows progress once it is long. Use it in a ``with``."""
+
+    def __init__(
+        self, title: str, show: bool, unit: str = "iterations", total: int | None = None
+    ) -> None:
+        self._gaps: dict[int, float] = {}
+        self._counts_iterations = unit == "iterations"
+        # A notebook is no terminal, but someone is watching. A log gets no frames.
+        watched = (
+            getattr(sys.stderr, "isatty", bool)() or "ipykernel" in type(sys.stderr).__module__
+        )
+        self._bar = tqdm(
+            desc=title,
+            total=total,
+            unit=f" {unit}",
+            disable=not (show and watched),
+            delay=_DELAY_SECONDS,
+            mininterval=0.5,
+            miniters=0,
+            leave=False,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()
+
+    def __call__(self, iterate: Iterate) -> None:
+        """The callback for `run` on the user's problem."""
+        if not self._counts_iterations:
+            return self.tick()
+        self._gaps[iterate.n_iter] = gap = iterate.certificate.gap
+        return self.advance(f"gap {gap:.1e}", iterate.n_iter - self._bar.n)
+
+    def tick(self, _: object = None) -> None:
+        """The callback for `run` on an inner problem."""
+        self._bar.update(0)
+
+    def advance(self, note: str = "", count: int = 1) -> None:
+        """Count more units as done."""
+        self._bar.set_postfix_str(note, refresh=False)
+        self._bar.update(count)
+
+    def history(self, answer: Outcome) -> Floats:
+        """See `Solution`."""
+        return np.array(list((self._gaps | {answer.n_iter: answer.gap}).items()))
+
+
+def solve_with(title: str, iterates: Iterable[Iterate], settings: Settings) -> Solution:
+    """`run` a method that needs no more than that."""
+    with Monitor(title, settings.progress) as monitor:
+        last, status = run(iterates, settings, monitor)
+    objective, gap = last.certificate.objective, last.certificate.gap
+    solution = Solution(last.primal, last.dual, objective, gap, status, last.n_iter)
+    return replace(solution, history=monitor.history(solution))

@@ -1,0 +1,38 @@
+"""One call that judges an answer to any problem."""
+
+from collections.abc import Sequence
+from typing import overload
+
+from numpy.typing import ArrayLike
+
+from proxcert.model.clustering import ClusteringProblem
+from proxcert.model.denoising import DenoisingProblem
+from proxcert.model.solution import Certificate
+from proxcert.model.sum_of_norms import SumOfNorms
+from proxcert.model.validation import as_kind
+
+
+@overload
+def certify(
+    problem: ClusteringProblem | SumOfNorms,
+    lam: float,
+    centroids: ArrayLike,
+    flows: ArrayLike | Sequence[ArrayLike],
+) -> Certificate: ...
+@overload
+def certify(problem: DenoisingProblem, shares: ArrayLike, /) -> Certificate: ...
+def certify(problem: object, lam: object, centroids: object = None, flows: object = None) -> object:
+    """Judge any solver's answer by its duality gap, as ``problem.certify`` does.
+
+    Parameters
+    ----------
+    problem : ClusteringProblem, SumOfNorms or DenoisingProblem
+        The last has no λ and derives its dual point, so it takes its shares alone.
+    lam : float
+    centroids : array_like of shape (n, p)
+        Any primal point A.
+    flows : array_like of shape (m, p), or one such for each term
+        Any dual point F. A row past its capacity is scaled back to it, so the gap always holds.
+    """
+    known = as_kind(problem, "problem", ClusteringProblem, SumOfNorms, DenoisingProblem)
+    return known.certify(lam, *(each for each in (centroids, flows) if each is not None))
