@@ -70,18 +70,21 @@ def run(
     callback: Callable[[_Iterate], object] = lambda _: None,
 ) -> tuple[_Iterate, Status]:
     """Take a method's iterates, of which there is at least one, until there is a reason to stop."""
-    best_gap, best_at = math.inf, 0
+    last_gap, best_gap, best_at = 0.0, math.inf, 0
     for iterate in iterates:
         callback(iterate)
-        if status := iterate.certificate.status(settings.tol):
+        certificate, status = iterate.certificate, iterate.certificate.status(settings.tol)
+        # The bounds on rounding are generous, so a gap that still falls fast may yet pass them.
+        if status == "solved" or (status and certificate.gap >= last_gap / 2):
             return iterate, status
         if iterate.n_iter >= settings.max_iter:
-            return iterate, "max_iter"
-        if iterate.certificate.reducible_gap < 0.9 * best_gap:
-            best_gap, best_at = iterate.certificate.reducible_gap, iterate.n_iter
+            return iterate, status or "max_iter"
+        if certificate.reducible_gap < 0.9 * best_gap:
+            best_gap, best_at = certificate.reducible_gap, iterate.n_iter
         elif iterate.n_iter > 2 * best_at + _PATIENCE:
             break
-    return iterate, "stalled"
+        last_gap = certificate.gap
+    return iterate, status or "stalled"
 
 
 def counted_from(n_iter: int, iterates: Iterable[_Iterate]) -> Iterator[_Iterate]:

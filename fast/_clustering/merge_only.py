@@ -67,10 +67,11 @@ class MergeOnly:
             self._unit, capacity=np.maximum(lam * self._unit.capacity, LEAST_CAPACITY)
         )
         driver = Driver(
-            Ascent.at(network, self._warm.predict(lam).dual, budget), network.robust_scale
+            Ascent.at(network, self._warm.predict(lam).dual, budget), longest=network.robust_scale
         )
 
         def iterates() -> Iterator[Iterate]:
+            steps = driver.steps()
             while True:
                 gap = driver.best.gap if len(network.edges) else 0.0
                 objective = self._robust_spread + robust_objective(network, driver.best)
@@ -78,7 +79,8 @@ class MergeOnly:
                 yield Iterate(
                     driver.best.clusters.centers, driver.ascent.flows, estimate, budget.n_iter
                 )
-                driver.step(tol * objective, math.inf)
+                driver.goal = tol * objective
+                next(steps)
 
         last, status = run(iterates(), replace(self._settings, tol=tol))
         labels, centers = self._whole_rows(driver.best.clusters)

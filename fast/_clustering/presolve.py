@@ -53,8 +53,10 @@ class Presolve:
         self._centers: Floats | None = None
         points = X.take(self._rows, axis=0)
         if np.abs(X).max() > problem.robust_scale:
-            self._centers = medians(X, graph.components)[graph.components[self._rows]]
-            points -= self._centers
+            centers = medians(X, graph.components)
+            if (distant := np.abs(centers) > problem.robust_scale).any():
+                self._centers = (centers * distant)[graph.components[self._rows]]
+                points -= self._centers
         offsets = np.arange(copies, dtype=np.uint32)[:, None, None] * np.uint32(n)
         self._unit = unit = Network(
             points=self._stack(points),

@@ -48,7 +48,7 @@ class _Multilevel:
         if start:
             self._warm = WarmStart(start.lam, presolve.apply(start.point))
         # Centroids round once more on their way out of a presolve that moved them.
-        settings = self._settings if presolve.is_exact(lam) else replace(self._settings, tol=tol)
+        settings = replace(self._settings, tol=tol if presolve.is_exact(lam) else 0.9 * tol)
         iterate, status = run(self._iterates(network, lam, settings, monitor), settings, monitor)
         if status in ("solved", "rounding"):
             iterate = fuse_ties(network, iterate, settings.tol)

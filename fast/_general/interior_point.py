@@ -11,11 +11,14 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from proxcert.fast._general.iterate import GroupIterate
-from proxcert.fast._run import Settings, Start
+from proxcert.fast._run import Settings, Start, counted_from
 from proxcert.model.arrays import EPS, Floats
 from proxcert.model.sum_of_norms import SumOfNorms, tidiest
 
 _MOST_STEPS = 80
+# Of the Newton system. The first keeps it regular where rows of L depend on each other. The second
+# is for stiff operators, such as high differences, whose least singular values the first hides.
+_REGULARIZATIONS = (4 * EPS, 1e-4 * EPS)
 _MOST_ENTRIES = 200_000
 _TO_BOUNDARY = 0.99
 
@@ -41,11 +44,23 @@ def interior_point(
     problem: SumOfNorms, lam: float, _: Start, settings: Settings
 ) -> Iterator[GroupIterate]:
     """Mehrotra's predictor and corrector, always from a cold start."""
-    p, flows = problem.X.shape[1], [np.zeros(part.shape) for part in problem.parts]
+    flows = [np.zeros(part.shape) for part in problem.parts]
     zeros = [~term.apply(problem.X).any(axis=1) for term in problem.terms]
     yield GroupIterate(*tidiest(problem, lam, (problem.X, flows, zeros), settings.tol), zeros=zeros)
+    n_iter = 0
+    for regularization in _REGULARIZATIONS:
+        for iterate in counted_from(n_iter, _newton(problem, lam, settings.tol, regularization)):
+            n_iter = iterate.n_iter
+            yield iterate
+
+
+def _newton(
+    problem: SumOfNorms, lam: float, tol: float, regularization: float
+) -> Iterator[GroupIterate]:
+    p = problem.X.shape[1]
     capacity = np.concatenate(problem.capacities(lam)).repeat(p)
-    live = capacity > 0
+    if not (live := capacity > 0).any():
+        return
     stacked = sparse.vstack([term.operator for term in problem.terms])
     L = sparse.csr_array(sparse.kron(stacked, sparse.eye_array(p)))[live]
     x, W, c = problem.X.ravel(), problem.loss_weights.ravel(), capacity[live]
@@ -53,12 +68,14 @@ def interior_point(
     signs = np.array([[1.0], [-1.0]])
     multipliers, slacks = np.maximum(signs * (L @ x), 0) + typical, np.array([c, c])  # u, v; c ∓ f
 
-    floor = 4 * EPS * (L * L) @ (1 / W) + 1e-300
+    floor = regularization * (L * L) @ (1 / W) + 1e-300
     for n_iter in range(1, _MOST_STEPS + 1):
-        # The floor keeps the system regular where rows of L depend on each other.
         softness = sparse.diags_array((multipliers / slacks).sum(axis=0) + floor)
         system = sparse.block_array([[sparse.diags_array(W), L.T], [L, -softness]], format="csc")
-        factor = splu(system)
+        try:
+            factor = splu(system)
+        except RuntimeError:  # singular
+            return
         goal, mu = np.zeros(slacks.shape), (multipliers * slacks).mean()
         for _stage in ("predictor", "corrector"):
             right = [W * (x - a) - L.T @ f, (signs * goal / slacks).sum(axis=0) - L @ a]
@@ -77,7 +94,7 @@ def interior_point(
         zero = np.zeros(len(live))
         dual[live], zero[live] = f, slacks.min(axis=0) / c > multipliers.sum(axis=0) / typical
         zeros = [z.min(axis=1) > 0 for z in problem.split(zero)]
-        points = tidiest(problem, lam, (a.reshape(-1, p), problem.split(dual), zeros), settings.tol)
+        points = tidiest(problem, lam, (a.reshape(-1, p), problem.split(dual), zeros), tol)
         yield (iterate := GroupIterate(*points, n_iter, zeros=zeros))
         if mu * len(c) < EPS * iterate.certificate.robust_objective:
             return

@@ -104,5 +104,8 @@ class DenoisingProblem(Immutable):
         gap = np.sum((apart + doubt) ** 2 / 2 + P * np.maximum(doubt - V, 0))
         reducible = np.sum(np.maximum(apart - doubt, 0) ** 2 / 2 + P * np.maximum(-V - doubt, 0))
         gap *= (1 + gamma(n * k + 8) + slips.max()) * (objective + error > 0)  # 0 is optimal
-        robust = np.minimum(losses, 0.5).sum() + roughness  # no share moves by more than 1
-        return Certificate._rounded_up(objective, error, *map(float, (gap, reducible, robust)))
+        capped = np.minimum(losses, 0.5).sum() + roughness  # no share moves by more than 1
+        robust, at_zero = capped * (objective > error), np.sum(self.prior**2) / 2
+        return Certificate._rounded_up(
+            objective, error, *map(float, (gap, reducible, robust, at_zero))
+        )

@@ -54,8 +54,8 @@ def prox_certificate(
         trip, sums = kernel._round_trip_error, gamma(kernel.n_points + kernel.rank + 12)
         primal_error = sums * primal + trip * kernel.scales.max(initial=0) * reach.sum()
         dual_error = (trip + gamma(3 * kernel.rank + 12)) * (force @ c + cost.sum())
-        dual = accurate_sum(gain - cost)
-    return Certificate._between(primal, float(primal_error), dual, float(dual_error))
+        dual, at_zero = accurate_sum(gain - cost), float(tau @ c**2) / 2
+    return Certificate._between((primal, float(primal_error)), (dual, float(dual_error)), at_zero)
 
 
 @kernel

@@ -40,7 +40,7 @@ def low_rank_certificate(
     misfit_error = kernel._skew * scales.max(initial=0) * capacity @ np.linalg.norm(J, axis=0)
     error = rounding * (primal + kernel.rank * spectrum.max(initial=0)) + misfit_error
     dual_error = rounding * float(np.abs(gains).sum())
-    return dual, Certificate._between(primal, float(error), accurate_sum(gains), dual_error)
+    return dual, Certificate._between((primal, float(error)), (accurate_sum(gains), dual_error), 0)
 
 
 class LowRankSolution(Solution):

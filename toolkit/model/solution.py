@@ -38,6 +38,8 @@ class Certificate:
         P less its rounding, with every distance capped at a robust scale of the data.
     point_gap : float
         A bound on P − D alone, without the rounding of ``objective``. Proofs rest on it.
+    loss_at_zero : float
+        The loss at the primal point 0, for problems whose optimum can be 0 up to rounding.
     """
 
     objective: float
@@ -45,29 +47,35 @@ class Certificate:
     reducible_gap: float
     robust_objective: float
     point_gap: float
+    loss_at_zero: float = 0.0
 
     @classmethod
-    def _rounded_up(
-        cls, objective: float, error: float, point_gap: float, reducible: float, robust: float
-    ) -> Self:
-        """From an ``objective`` within ``error`` of P, and a ``point_gap`` of at least P − D."""
+    def _rounded_up(cls, objective: float, error: float, point_gap: float, *rest: float) -> Self:
+        """From an ``objective`` within ``error`` of P, and a ``point_gap`` of at least P − D.
+
+        The ``rest`` is the reducible gap, the robust objective and perhaps the loss at zero.
+        """
         margin = error + 2 * EPS * objective  # these sums round too, as does objective − gap
         upper, gap = objective + margin, (point_gap + 2 * margin) * (1 + 4 * EPS)
         if not math.isfinite(gap):
             return cls(math.inf if math.isnan(upper) else upper, math.inf, math.inf, 0, math.inf)
-        return cls(upper, gap, reducible, robust, point_gap)
+        return cls(upper, gap, rest[0], rest[1], point_gap, *rest[2:])
 
     @classmethod
-    def _between(cls, primal: float, primal_error: float, dual: float, dual_error: float) -> Self:
+    def _between(
+        cls, primal: tuple[float, float], dual: tuple[float, float], at_zero: float
+    ) -> Self:
         """From the two objectives, each with a bound on its error."""
-        gap, error = max(primal - dual, 0.0), primal_error + dual_error
-        robust = max(primal - primal_error, 0.0)
-        return cls._rounded_up(primal, primal_error, gap + error, max(gap - error, 0.0), robust)
+        gap, error = max(primal[0] - dual[0], 0.0), primal[1] + dual[1]
+        robust = max(primal[0] - primal[1], 0.0)
+        return cls._rounded_up(*primal, gap + error, max(gap - error, 0.0), robust, at_zero)
 
     @classmethod
     def _total(cls, parts: Sequence[Self]) -> Self:
         """That of a sum of independent problems."""
-        objective, gap, reducible, robust, point = map(sum, zip(*map(astuple, parts), strict=True))
+        objective, gap, reducible, robust, point, _ = map(
+            sum, zip(*map(astuple, parts), strict=True)
+        )
         margin = (len(parts) + 2) * EPS
         gap = (gap + 2 * margin * objective) * (1 + margin)
         return cls(objective * (1 + margin), gap, reducible, robust, point * (1 + margin))
@@ -82,12 +90,14 @@ class Certificate:
 
         Both need ``reducible_gap ≤ tol · robust_objective``, which no outlier can loosen. "solved"
         also needs ``gap ≤ tol · objective``. "rounding" says that rounding alone exceeds that.
+        Where the objective is nothing but rounding, ``loss_at_zero`` stands in for it.
         """
         if not self.reducible_gap <= tol * self.robust_objective:
             return None
-        if self.gap <= tol * self.objective:
+        allowed = tol * max(self.objective, 0 if self.robust_objective else self.loss_at_zero)
+        if self.gap <= allowed:
             return "solved"
-        return "rounding" if self.gap - self.reducible_gap > tol * self.objective else None
+        return "rounding" if self.gap - self.reducible_gap > allowed else None
 
     def meets(self, tol: float) -> bool:
         """Whether the `status` is "solved"."""
@@ -148,7 +158,7 @@ class Solution(Immutable):
 
     @property
     def converged(self) -> bool:
-        """Whether the status is "solved", and so ``gap ≤ tol · objective``."""
+        """Whether the status is "solved"."""
         return self.status == "solved"
 
     @property

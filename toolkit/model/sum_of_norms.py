@@ -171,7 +171,8 @@ class SumOfNorms(Immutable):
         n_terms = A.size + sum(F.size for F in feasible)
         error += (gamma(len(feasible)) + sum_error(n_terms)) * objective
         gap *= 1 + gamma(n_terms + len(feasible) + 16)
-        return Certificate._rounded_up(objective, error, gap, reducible, robust)
+        at_zero = float(np.vdot(self.loss_weights * self.X, self.X)) / 2
+        return Certificate._rounded_up(objective, error, gap, reducible, robust, at_zero)
 
     def _loss_sums(self, A: Floats, flows: list[Floats]) -> Floats:
         """The loss's share of each argument of `Certificate._rounded_up`."""

@@ -20,7 +20,9 @@ from proxcert.model.jit import unroll
 from proxcert.model.partition import totals, within
 
 
-def balance(ascent: Ascent, labels: Indices, goal: float, deadline: float, sealed: bool) -> None:
+def balance(
+    ascent: Ascent, labels: Indices, goal: float, deadline: float, sealed: bool = False
+) -> None:
     """Reduce ``½ Σ m_i ‖a_i(F) − its cluster's mean‖²`` to the goal, where the capacities allow.
 
     ``sealed`` says that no edge joins two clusters.
@@ -42,7 +44,7 @@ def balance(ascent: Ascent, labels: Indices, goal: float, deadline: float, seale
             done |= left > STALLED * before
         if left[~done].sum() <= max(rest, 0):
             return
-        if not sealed or (2 * sizes[~done].sum() < len(labels) and ascent.shortest_round < 3):
+        if not sealed or (2 * sizes[~done].sum() < len(labels) and ascent.is_large):
             labels = np.where(done, -1, np.cumsum(~done) - 1).take(labels)
             part = Subgraph(ascent, labels)
             balance(part.ascent, labels.take(part.nodes), rest, deadline, sealed=True)
@@ -68,7 +70,7 @@ def _correct_on_stars(ascent: Ascent, labels: Indices, goal: float, deadline: fl
         return
     groups = tree_labels(len(labels), ascent.graph.edges, forest)
     coarsening = Coarsening(ascent.graph, groups, ascent.n_columns)
-    coarse, coarse_labels = ascent.contracted(coarsening), np.empty(len(groups) - len(forest), int)
+    coarse, coarse_labels = ascent.coarsened(coarsening), np.empty(len(groups) - len(forest), int)
     coarse_labels[groups] = labels
     balance(coarse, coarse_labels, goal, min(deadline, ascent.after(STAR_WORK)), sealed=True)
     ascent.follow(coarsening, coarse)

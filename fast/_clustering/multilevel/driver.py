@@ -1,212 +1,206 @@
-"""The moves of the multilevel method, and the choice between them."""
+"""The steps of the multilevel method, under their names in docs/method.md."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from proxcert.fast._clustering.contraction import Coarsening
+from proxcert.fast._clustering.multilevel import settings
 from proxcert.fast._clustering.multilevel.balance import balance, star_forest
 from proxcert.fast._clustering.multilevel.primal import (
     Clusters,
     Estimate,
     estimate,
-    negligible,
+    open_region,
     polished,
-)
-from proxcert.fast._clustering.multilevel.settings import (
-    BALANCE_GOAL,
-    COARSE_GOAL,
-    CYCLE_WORK,
-    FIRST_CYCLE,
-    GROWTH,
-    LARGE_CLUSTER,
-    MOST_KEPT,
-    MOST_REPAIRED,
-    REPAIR_GOAL,
-    REPAIR_WORK,
-    SAFELY_UNSATURATED,
-    UNSATURATED,
-    WITHIN_POLISH,
 )
 from proxcert.fast._clustering.multilevel.sweeps import Ascent, Subgraph
 from proxcert.fast._clustering.spanning import tree_labels
-from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.arrays import Floats, Indices
 from proxcert.model.graph import edge_lengths
-from proxcert.model.jit import kernel
 from proxcert.model.partition import between, components
 
 
+@dataclass
 class Driver:
-    """Raises an `Ascent` until its gap meets a goal.
-
-    Parameters
-    ----------
-    clusters : Clusters, optional
-        A standing clusters at the centroids, which the ascent's own must beat.
-    longest : float
-        The cap on distances in the estimates' penalty.
+    """Raises an `Ascent` until its estimated gap meets a goal.
 
     Attributes
     ----------
+    goal, far : float
+        The gap to reach, and that above which slack does not yet show the clusters. The caller may
+        move both between steps.
+    deadline : float
+        The budget's ``work`` at which to give up.
+    longest : float
+        The cap on distances in the estimates' penalty.
+    coarse : Clusters, optional
+        The centroids from the last cycle, which those of the sweeps must beat.
     best : Estimate
-        For the best clusters so far.
+        For the better of those two.
     proposed : ndarray of bool, of shape (m,)
         The edges that were contracted.
-    far : float
-        Above this gap, the flows do not yet show the clusters.
     """
 
-    best: Estimate
+    ascent: Ascent
+    goal: float = 0.0
+    far: float = math.inf
+    deadline: float = math.inf
+    longest: float = math.inf
+    coarse: Clusters | None = None
+    best: Estimate = field(init=False)
 
-    def __init__(
-        self, ascent: Ascent, longest: float = math.inf, clusters: Clusters | None = None
-    ) -> None:
-        self.ascent, self._standing, self._longest = ascent, clusters, longest
-        self.proposed, self.far = np.zeros(ascent.n_edges, bool), math.inf
-        self._n_sweeps, self._next_cycle, self._next_stars = 0, FIRST_CYCLE, 2
-        self._gap_at_repair = math.inf
-        self._judge(own=clusters is None)
+    def __post_init__(self) -> None:
+        self.proposed, self._n_sweeps = np.zeros(self.ascent.n_edges, bool), 0
+        self._recover_primal(from_sweeps=self.coarse is None)
 
-    def run(self, goal: float, deadline: float) -> None:
+    def solve(self) -> None:
         """Step until the goal is met, or the work is spent."""
-        while self.best.gap > goal and self.ascent.n_edges and self.ascent.budget.allows(deadline):
-            self.step(goal, deadline)
+        steps = self.steps()
+        while self._is_open():
+            next(steps)
 
-    def open(self, goal: float, centroids: Floats) -> None:
+    def steps(self) -> Iterator[None]:
+        """Sweep in ever longer rounds, with a cycle each time that their number has doubled."""
+        next_cycle, next_stars = settings.FIRST_CYCLE, 2
+        while True:
+            n_sweeps = self._n_sweeps
+            if (
+                self.best.gap > self.far
+                and n_sweeps >= next_stars
+                and self.ascent.shortest_round < settings.STARS_ROUND
+            ):
+                next_stars = 2 * n_sweeps
+                if (stars := self._stars()) is not None:
+                    self._cycle(stars, max(self.goal, self.far))
+                    next_cycle = n_sweeps + settings.FIRST_CYCLE // 2
+            elif n_sweeps >= next_cycle:
+                next_cycle = 2 * n_sweeps
+                if (groups := self._slack_components(*settings.CONTRACTED_LOADS)) is not None:
+                    self._trial_cycle(groups)
+                    yield
+                    continue
+            self._sweep(max(self.ascent.shortest_round, int(settings.GROWTH * n_sweeps)))
+            yield
+
+    def open(self, centroids: Floats) -> None:
         """Cycle at once if the clusters show: in flows from a nearby λ, or else in centroids."""
         ascent, edges = self.ascent, self.ascent.graph.edges
-        if self.best.gap <= goal or not ascent.budget.allows(math.inf):
+        if not self._is_open():
             return
-        if ascent.inverse_load.min(initial=math.inf) <= UNSATURATED:
-            # On a tree a wrong clusters is cheap: flows lift exactly, and show where it failed.
-            groups = self._groups(
-                UNSATURATED if len(edges) < len(centroids) else SAFELY_UNSATURATED
+        if ascent.inverse_load.min() <= settings.UNSATURATED:
+            # On a tree a wrong guess is cheap: flows lift exactly, and show where it failed.
+            is_tree = len(edges) < len(centroids)
+            groups = self._slack_components(
+                settings.UNSATURATED if is_tree else settings.SAFELY_UNSATURATED
             )
         else:
             fused = edge_lengths(centroids, edges) == 0
-            known = not ascent.flows.any() and np.count_nonzero(~fused) < MOST_KEPT * len(edges)
+            known = not ascent.flows.any() and np.count_nonzero(~fused) < settings.MOST_KEPT * len(
+                edges
+            )
             groups = components(len(centroids), edges, fused) if known else None
         if groups is not None:
-            self._cycle(groups, goal, math.inf)
+            self._cycle(groups, self.goal)
+            self._repair()
 
-    def step(self, goal: float, deadline: float) -> None:
-        """Make the most promising move."""
-        ascent, n_sweeps = self.ascent, self._n_sweeps
-        if self._repair(goal, deadline):
-            return
-        if self.best.gap > self.far and n_sweeps >= self._next_stars and ascent.shortest_round < 5:
-            self._next_stars = 2 * n_sweeps
-            if (forest := star_forest(ascent)) is not None:
-                groups = tree_labels(len(ascent.positions), ascent.graph.edges, forest)
-                self._cycle(groups, max(goal, self.far), deadline)
-                self._next_cycle = n_sweeps + FIRST_CYCLE // 2
-        elif n_sweeps >= self._next_cycle:
-            self._next_cycle = 2 * n_sweeps
-            if self._try_cycle(goal, deadline):
+    def _cycle(self, groups: Indices, goal: float) -> None:
+        ascent, work = self.ascent, max(settings.CYCLE_WORK, self._n_sweeps)
+        # 1. Coarsen.
+        coarsening = Coarsening(ascent.graph, groups, ascent.n_columns)
+        self.proposed |= coarsening.inside
+        # 2. Solve the coarse problem, and share out its flows.
+        coarse = Driver(ascent.coarsened(coarsening), settings.COARSE_GOAL * goal, self.far)
+        coarse.deadline = self._within(work)
+        coarse.solve()
+        ascent.follow(coarsening, coarse.ascent)
+        self.coarse = Clusters(
+            coarse.best.clusters.labels.take(groups), coarse.best.clusters.centers
+        )
+        # 3. Balance its clusters.
+        balance(ascent, self.coarse.labels, settings.BALANCE_GOAL * goal, self._within(work))
+        self._recover_primal(from_sweeps=False)
+
+    def _repair(self) -> None:
+        """4. Solve again where the gap is open, with other flows fixed, while that halves it."""
+        ascent, limit, goal = self.ascent, self.far, settings.REPAIR_GOAL * self.goal
+        while self._is_open() and self.best.gap < limit and ascent.is_large:
+            limit = self.best.gap / 2
+            if (region := open_region(ascent, self.best, 2 * goal)) is None:
                 return
-        self._sweep(max(2, ascent.shortest_round, int(GROWTH * n_sweeps)))
-        if n_sweeps >= 4 and self.best.clusters is not self._standing and not ascent.graph.l1:
-            self._polish(goal)
+            part, (labels, centers) = (
+                Subgraph(ascent, region.astype(np.int64) - 1),
+                self.best.clusters,
+            )
+            local = Driver(part.ascent, goal, coarse=Clusters(labels.take(part.nodes), centers))
+            local.deadline = self._within(max(settings.REPAIR_WORK, 2 * self._n_sweeps))
+            local._repair()
+            local.solve()
+            part.write_back(local.ascent)
+            self._recover_primal(from_sweeps=False)
 
-    def _groups(self, *rooms: float) -> Indices | None:
-        """Components by the first of these least rooms that leaves few edges between them."""
+    def _trial_cycle(self, groups: Indices) -> None:
+        """Cycle on a copy, and keep its flows only if they are better."""
+        kept, self.ascent = self.ascent, self.ascent.copy()
+        self._cycle(groups, self.goal)
+        self._repair()
+        if self.best.gap > self.goal:
+            self._sweep(self._n_sweeps // 4)
+        if estimate(kept, self.best.clusters).gap < self.best.gap:
+            self.ascent, self.coarse = kept, self.best.clusters
+            self._recover_primal(from_sweeps=True)
+
+    def _sweep(self, count: int) -> None:
+        self.ascent.sweep(count := max(count, 2))
+        self._n_sweeps += count
+        self._recover_primal(from_sweeps=True)
+
+    def _recover_primal(self, from_sweeps: bool) -> None:
+        """Choose between the means of the unsaturated components and the coarse centroids."""
+        ascent, found = self.ascent, []
+        if from_sweeps:
+            means = Clusters.of(ascent, ascent.groups(settings.UNSATURATED))
+            found.append(self._polish(estimate(ascent, means, self.longest)))
+        if self.coarse:
+            found.append(estimate(ascent, self.coarse, self.longest))
+        self.best = min(found, key=lambda each: each.gap)
+
+    def _polish(self, best: Estimate) -> Estimate:
+        """Weiszfeld's steps, where they may be enough to meet the goal."""
         ascent = self.ascent
-        most = MOST_KEPT * ascent.n_edges
-        if np.count_nonzero(ascent.inverse_load <= UNSATURATED) < most:
-            for least_room in rooms:
-                groups = ascent.groups(least_room)
+        for attempt in (
+            (1, 2) if self._n_sweeps > settings.FIRST_POLISH and not ascent.graph.l1 else ()
+        ):
+            if self.goal < best.gap < settings.WITHIN_POLISH * self.goal / attempt:
+                found = estimate(ascent, polished(ascent, best.clusters), self.longest)
+                best = min(best, found, key=lambda each: each.gap)
+        return best
+
+    def _slack_components(self, *inverse_loads: float) -> Indices | None:
+        """The groups by the first of these least inverse loads that leaves few edges between."""
+        ascent = self.ascent
+        most = settings.MOST_KEPT * ascent.n_edges
+        if np.count_nonzero(ascent.inverse_load <= settings.UNSATURATED) < most:
+            for groups in map(ascent.groups, inverse_loads):
                 if len(between(ascent.graph.edges, groups)) < most:
                     return groups
         return None
 
-    def _cycle(self, groups: Indices, goal: float, deadline: float) -> None:
-        """Solve with each group as one node, then balance the clusters of that solution."""
-        ascent, work = self.ascent, max(CYCLE_WORK, self._n_sweeps)
-        bundles = Coarsening(ascent.graph, groups, ascent.n_columns)
-        coarse = Driver(ascent.contracted(bundles))
-        coarse.far = self.far
-        coarse.run(COARSE_GOAL * goal, min(deadline, ascent.after(work)))
-        ascent.follow(bundles, coarse.ascent)
-        labels = coarse.best.clusters.labels.take(groups)
-        self._standing = Clusters(labels, coarse.best.clusters.centers)
-        balance(ascent, labels, BALANCE_GOAL * goal, min(deadline, ascent.after(work)), False)
-        self.proposed |= bundles.inside
-        self._gap_at_repair = math.inf
-        self._judge(own=False)
-
-    def _try_cycle(self, goal: float, deadline: float) -> bool:
-        """Cycle on a copy, and keep its flows only if they are better."""
-        if (groups := self._groups(SAFELY_UNSATURATED, 1.01, UNSATURATED)) is None:
-            return False
-        kept, self.ascent = self.ascent, self.ascent.copy()
-        self._cycle(groups, goal, deadline)
-        while self.best.gap > goal and self._repair(goal, deadline):
-            pass
-        if self.best.gap > goal:
-            self._sweep(max(self._n_sweeps // 4, 2))
-        if estimate(kept, self.best.clusters).gap < self.best.gap:
-            self.ascent, self._standing = kept, self.best.clusters
-            self._judge(own=True)
-        return True
-
-    def _repair(self, goal: float, deadline: float) -> bool:
-        """Where a cycle's clusters failed to balance, solve again with all other flows fixed."""
-        ascent, best = self.ascent, self.best
-        worthwhile = ascent.shortest_round < 3 and best.gap < min(self._gap_at_repair / 2, self.far)
-        if best.clusters is not self._standing or not worthwhile:
-            return False
-        self._gap_at_repair = best.gap
-        if (region := self._open_region(2 * REPAIR_GOAL * goal)) is None:
-            return False
-        part = Subgraph(ascent, region.astype(np.int64) - 1)
-        labels, centers = self.best.clusters
-        local = Driver(part.ascent, math.inf, Clusters(labels.take(part.nodes), centers))
-        work = max(REPAIR_WORK, 2 * self._n_sweeps)
-        local.run(REPAIR_GOAL * goal, min(deadline, ascent.after(work)))
-        part.write_back(local.ascent)
-        self._judge(own=False)
-        return True
-
-    def _open_region(self, allowance: float) -> Mask | None:
-        """The clusters that hold all but ``allowance`` of the gap and their neighbours, if few."""
-        (labels, centers), shares = self.best.clusters, self.best.shares
-        sizes, most = np.bincount(labels, minlength=len(centers)), MOST_REPAIRED * len(labels)
-        mean = (np.bincount(labels, shares, len(centers)) / np.maximum(sizes, 1)).take(labels)
-        density = np.where(
-            (sizes < LARGE_CLUSTER).take(labels), mean, np.maximum(shares, 0.3 * mean)
+    def _stars(self) -> Indices | None:
+        ascent, forest = self.ascent, star_forest(self.ascent)
+        return (
+            None
+            if forest is None
+            else tree_labels(len(ascent.positions), ascent.graph.edges, forest)
         )
-        region = ~negligible(density, shares, allowance)
-        if not 0 < np.count_nonzero(region) < most:
-            return None
-        region = _with_neighbors(self.ascent.graph.edges, region)
-        whole = (np.bincount(labels, region) > 0).take(labels)
-        return next((each for each in (whole, region) if np.count_nonzero(each) < most), None)
 
-    def _sweep(self, count: int) -> None:
-        self.ascent.sweep(count)
-        self._n_sweeps += count
-        self._judge(own=True)
-
-    def _polish(self, goal: float) -> None:
-        for attempt in (1, 2):
-            if goal < self.best.gap < WITHIN_POLISH * goal / attempt:
-                clusters = polished(self.ascent, self.best.clusters)
-                found = estimate(self.ascent, clusters, self._longest)
-                self.best = min(self.best, found, key=lambda each: each.gap)
-
-    def _judge(self, own: bool) -> None:
-        """Choose between the means of the ascent's ``own`` clusters and the standing clusters."""
+    def _is_open(self) -> bool:
         ascent = self.ascent
-        guesses = [Clusters.of(ascent, ascent.groups(UNSATURATED))] if own else []
-        guesses += [self._standing] if self._standing else []
-        estimates = (estimate(ascent, clusters, self._longest) for clusters in guesses)
-        self.best = min(estimates, key=lambda each: each.gap)
+        return (
+            self.best.gap > self.goal and ascent.n_edges > 0 and ascent.budget.allows(self.deadline)
+        )
 
-
-@kernel
-def _with_neighbors(edges: Indices, chosen: Mask) -> Mask:
-    wider = chosen.copy()
-    for e in range(len(edges)):
-        if chosen[edges[e, 0]] != chosen[edges[e, 1]]:
-            wider[edges[e, 0]] = wider[edges[e, 1]] = True
-    return wider
+    def _within(self, n_sweeps: float) -> float:
+        return min(self.deadline, self.ascent.after(n_sweeps))

@@ -24,8 +24,9 @@ def multilevel(network: Network, start: Start, settings: Settings) -> Iterator[C
     """The `Iterates` of the method: one whenever the estimate says so, and now and then besides."""
     m, aim = len(network.edges), max(constants.AIM * settings.tol, constants.FINEST_AIM)
     budget = Budget(m, settings.max_iter)
-    driver = Driver(Ascent.at(network, start.dual, budget), network.robust_scale)
-    driver.open(aim * robust_objective(network, driver.best), start.primal)
+    driver = Driver(Ascent.at(network, start.dual, budget), longest=network.robust_scale)
+    driver.goal, steps = aim * robust_objective(network, driver.best), driver.steps()
+    driver.open(start.primal)
     last_look = budget.work if network.bands else 0.0  # on a large graph, a look is dear
     while True:
         objective = robust_objective(network, driver.best)
@@ -43,7 +44,8 @@ def multilevel(network: Network, start: Start, settings: Settings) -> Iterator[C
             driver.ascent.correct(network.positions(flows))
             if driver.best.gap <= goal:  # the caller wants more
                 aim = max(aim / 4, constants.FINEST_AIM)
-        driver.step(max(min(goal, driver.best.gap / 2), 1e-300), math.inf)
+        driver.goal = max(min(goal, driver.best.gap / 2), 1e-300)
+        next(steps)
 
 
 def continued(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxcert.fast._clustering.multilevel.settings import DAMPING
+from proxcert.fast._clustering.multilevel.settings import DAMPING, LARGE_CLUSTER, MOST_REPAIRED
 from proxcert.fast._clustering.multilevel.sweeps import Ascent
 from proxcert.model.arrays import EPS, Floats, Indices, Mask
 from proxcert.model.jit import kernel, unroll, vector_kernel
@@ -67,6 +67,29 @@ def polished(ascent: Ascent, clusters: Clusters) -> Clusters:
     force = (Clusters.of(ascent, clusters.labels).centers - clusters.centers) * stiffness[:, None]
     _add_forces((graph.edges, graph.capacity, ascent.flows), clusters, force, stiffness, columns)
     return Clusters(clusters.labels, clusters.centers + force / stiffness[:, None])
+
+
+def open_region(ascent: Ascent, best: Estimate, allowance: float) -> Mask | None:
+    """The clusters that hold all but ``allowance`` of the gap, and their neighbours; if few."""
+    (labels, centers), shares = best.clusters, best.shares
+    sizes, most = np.bincount(labels, minlength=len(centers)), MOST_REPAIRED * len(labels)
+    mean = (np.bincount(labels, shares, len(centers)) / np.maximum(sizes, 1)).take(labels)
+    density = np.where((sizes < LARGE_CLUSTER).take(labels), mean, np.maximum(shares, 0.3 * mean))
+    region = ~negligible(density, shares, allowance)
+    if not 0 < np.count_nonzero(region) < most:
+        return None
+    region = _with_neighbors(ascent.graph.edges, region)
+    whole = (np.bincount(labels, region) > 0).take(labels)
+    return next((each for each in (whole, region) if np.count_nonzero(each) < most), None)
+
+
+@kernel
+def _with_neighbors(edges: Indices, chosen: Mask) -> Mask:
+    wider = chosen.copy()
+    for e in range(len(edges)):
+        if chosen[edges[e, 0]] != chosen[edges[e, 1]]:
+            wider[edges[e, 0]] = wider[edges[e, 1]] = True
+    return wider
 
 
 def distances(points: Floats, masses: Floats, clusters: Clusters) -> Floats:

@@ -7,6 +7,7 @@ Work is counted in sweeps of the network at hand.
 UNSATURATED = 1 + 1e-12  # the least c/‖f‖ of an edge with slack; rounding stays below it
 GROWTH = 0.4  # a round of sweeps over all so far, so that looks at the gap stay a small share
 OVERHEAD = 40_000  # Python's cost for a round, by `edge_cost`; small networks get longer rounds
+LOCAL_ROUND, STARS_ROUND = 3, 5  # where a round needs this many sweeps, these moves cost too much
 BATCH = 32  # sweeps between corrections of the rounding that momentum piles up
 
 # When to cycle
@@ -28,6 +29,7 @@ MOST_REPAIRED = 0.4  # of the nodes; past that, plain sweeps do as well
 LARGE_CLUSTER = 200  # nodes; the gap in a larger one may be open in just a corner of it
 
 # Primal recovery
+FIRST_POLISH = 4  # sweeps; until then, the next sweep gains more
 WITHIN_POLISH = 2.5  # the most that a Weiszfeld step tends to take off the gap, as a factor
 DAMPING = 1.3  # of that step, as both ends of an edge move at once
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from proxcert.fast._clustering.bands import Bands, Span, edge_cost
 from proxcert.fast._clustering.contraction import Coarsening
-from proxcert.fast._clustering.multilevel.settings import BATCH, OVERHEAD
+from proxcert.fast._clustering.multilevel.settings import BATCH, LOCAL_ROUND, OVERHEAD
 from proxcert.fast._clustering.multilevel.sweep_kernels import State, accelerate, half_sweep
 from proxcert.fast._clustering.network import FlowGraph, Network
 from proxcert.fast._threads import threaded
@@ -80,6 +80,11 @@ class Ascent:
         """Fewer sweeps would cost less than the Python around them."""
         return 1 + int(self._overhead / max(self.n_edges, 1))
 
+    @property
+    def is_large(self) -> bool:
+        """Whether working on a `Subgraph` can repay building it."""
+        return self.shortest_round < LOCAL_ROUND
+
     def after(self, n_sweeps: float) -> float:
         """The budget's work once that of so many more sweeps is done."""
         return self.budget.work + n_sweeps * (self.n_edges + self._overhead)
@@ -89,7 +94,7 @@ class Ascent:
         arrays = (self.flows.copy(), self.positions.copy(), self.inverse_load.copy())
         return type(self)(self.graph, *arrays, self.budget)
 
-    def contracted(self, coarsening: Coarsening) -> Self:
+    def coarsened(self, coarsening: Coarsening) -> Self:
         """The same flows, between groups."""
         positions = means(self.positions, self.graph.masses, coarsening.groups)
         flows, inverse_load = coarsening.coarse.clipped(coarsening.sum(self.flows))

@@ -1,0 +1,172 @@
+"""In rational arithmetic, ``objective − gap ≤ D`` and ``P ≤ objective``, for each kind of problem."""
+
+import exact
+import numpy as np
+import pytest
+from gmpy2 import mpq
+from helpers import chain
+from scipy import sparse
+
+import proxcert as pc
+from proxcert.fast._pml.prox import diagonal_prox
+
+pytestmark = pytest.mark.filterwarnings("ignore::proxcert.ConvergenceWarning")  # bounds hold anyway
+
+# The number of terms, and the seeds that draw problems of that size.
+SIZES = pytest.mark.parametrize(
+    ("size", "seeds"),
+    [(6, range(60)), (60, range(60, 90)), (3000, range(90, 93)), (100_000, [93])],
+    ids=["6", "60", "3000", "100000"],
+)
+
+
+def assert_bounds(found, primal, dual):
+    assert mpq(found.objective) - mpq(found.gap) <= dual
+    assert mpq(found.objective - found.gap) <= dual
+    assert primal <= mpq(found.objective)
+
+
+def table(rng, n, p):
+    """Repeated values, whose errors add up, or random ones; with shifts and mixed scales."""
+    X = rng.normal(size=(n, p)) if rng.random() < 0.6 else rng.choice([0.1, -1.0, 1.0], (n, p))
+    X *= 10.0 ** rng.choice([0, 0, 0, -8, 8], p) * 10.0 ** rng.choice([0, 0, -30, 30])
+    if rng.random() < 0.3:
+        X[rng.integers(n)] *= 1e12
+    return X + np.median(abs(X)) * rng.choice([0, 0, 1e3, 1e9])
+
+
+def graph(rng, n):
+    hub, pairs = np.c_[np.zeros(n - 1), np.arange(1, n)], np.arange(n - n % 2).reshape(-1, 2)
+    tangle = np.unique(np.sort(rng.integers(n, size=(n, 2))), axis=0)
+    edges = [chain(n).edges, hub, pairs, np.r_[[[0, 1]], tangle[np.diff(tangle)[:, 0] > 1]]]
+    edges = edges[rng.integers(4)]
+    return pc.Graph(n, edges, rng.choice([0.1, 0.3, 1e-7, 0], len(edges), p=[0.6, 0.3, 0.05, 0.05]))
+
+
+def strength(rng, X):
+    spread = np.median(abs(X - np.median(X, axis=0))) or abs(X).max()
+    return spread * 10.0 ** rng.choice([-9, -1, 0, 0, 1, 3, 15])
+
+
+def spoiled(rng, array):
+    return array * (1 + rng.choice([1e-15, 1e-8, 1]) * rng.normal(size=array.shape))
+
+
+@SIZES
+def test_clustering(norm, size, seeds):
+    for rng in map(np.random.default_rng, seeds):
+        p = rng.choice([1, 2, 5, 40]) if size < 100 else 2 if norm != 1 else 1
+        X, masses = (
+            table(rng, size, p),
+            rng.choice([1, 0.3, 1e4], size) if rng.random() < 0.5 else None,
+        )
+        problem, lam = pc.ClusteringProblem(X, graph(rng, size), norm, masses), strength(rng, X)
+        general, solution = (
+            pc.formulations.clustering(problem),
+            pc.fast.solve(problem, lam, 1e-15, max_iter=50),
+        )
+        values = exact.sum_of_norms(general, lam, solution.primal, [solution.flows])
+        assert_bounds(solution, *values)
+        assert_bounds(general.certify(lam, solution.primal, [solution.flows]), *values)
+        if size < 100_000:
+            A, F = spoiled(rng, solution.primal), spoiled(rng, solution.flows)
+            assert_bounds(problem.certify(lam, A, F), *exact.sum_of_norms(general, lam, A, [F]))
+
+
+@pytest.mark.parametrize("n_edges", [3000, 100_000])
+@pytest.mark.parametrize("lam", [0.1, 0.3, 0.7])
+def test_many_equal_terms(n_edges, lam):
+    X, edges = np.tile([[1.0], [-1.0]], (n_edges, 1)), np.arange(2 * n_edges).reshape(-1, 2)
+    problem = pc.ClusteringProblem(X, pc.Graph(len(X), edges))
+    A, F = X * (1 - lam), np.full((n_edges, 1), lam)
+    optimum = n_edges * (2 * mpq(lam) - mpq(lam) ** 2)
+    path = pc.fast.path(problem, [lam])  # which is split into pieces
+    for found in (
+        pc.certify(problem, lam, A, F),
+        pc.certify(pc.formulations.clustering(problem), lam, A, [F]),
+        pc.fast.solve(problem, lam),
+        path._levels[0],
+    ):
+        assert_bounds(found, optimum, optimum)
+        assert found.gap < 1e-13 * found.objective
+
+
+def test_flows_whose_squares_underflow(norm):
+    problem = pc.ClusteringProblem([[0, 1], [3, 5]], chain(2), norm)
+    general, F = pc.formulations.clustering(problem), np.array([[-3e-170, -4e-170]])
+    values = exact.sum_of_norms(general, 1e-200, problem.X, [F])
+    for found in (problem.certify(1e-200, problem.X, F), general.certify(1e-200, problem.X, [F])):
+        assert_bounds(found, *values)
+
+
+@SIZES
+def test_sums_of_norms(size, seeds):
+    for rng in map(np.random.default_rng, seeds):
+        n, p = max(size // 2, 6), 2 if size > 100 else rng.choice([2, 7])
+        X, norms = table(rng, n, p), rng.choice([1, 2, np.inf], 3).tolist()
+        third = sparse.diags_array([0.1, -0.3, 0.3, -0.1], offsets=range(4), shape=(n - 3, n))
+        terms = [
+            pc.Term(third, norm=norms[0]),
+            pc.Term(graph(rng, n), norm=norms[1]),
+            pc.Term(
+                rng.normal(size=(2, p)),
+                0.3,
+                norms[2],
+                on="columns",
+                across=size < 100 and rng.random() < 0.5,
+            ),
+        ]
+        weights = rng.choice([1, 0.3, 1e4, 0 if rng.random() < 0.5 else 1], (n, p))
+        weights[0] = 1
+        problem, lam = pc.SumOfNorms(X, terms[: rng.integers(1, 4)], weights), strength(rng, X)
+        solution = pc.fast.solve(problem, lam, 1e-15, max_iter=300 if size < 100 else 2)
+        assert_bounds(solution, *exact.sum_of_norms(problem, lam, solution.primal, solution.flows))
+        if size < 100_000:
+            A, F = problem.bounded(spoiled(rng, solution.primal)), spoiled(rng, solution.dual)
+            assert_bounds(
+                problem.certify(lam, A, F), *exact.sum_of_norms(problem, lam, A, problem.split(F))
+            )
+
+
+@SIZES
+def test_the_kernel_prox(size, seeds):
+    for rng in map(np.random.default_rng, seeds):
+        n = rng.choice([3, max(size // 2, 3)])
+        factor = rng.normal(size=(n, 3)) * 10.0 ** rng.choice([0, 0, -6, 6], 3)
+        kernel, C = pc.Kernel.from_factor(factor), table(rng, n, size // n)
+        tau = kernel.scales[0] / abs(C).max() * 10.0 ** rng.choice([-9, -1, 0, 1, 9])
+        solution = pc.fast.kernel_prox(kernel, C, tau)
+        R = diagonal_prox(kernel.scales, kernel._coordinates(C), np.full(C.shape[1], tau))[1]
+        assert_bounds(solution, *exact.kernel_prox(kernel, C, tau, solution.primal, R))
+
+
+@SIZES
+def test_low_rank_representation(size, seeds):
+    for rng in map(np.random.default_rng, seeds):
+        factor = rng.normal(size=(size // 2, 2)) * 10.0 ** rng.choice([0, 0, -4, 4], 2)
+        kernel = pc.Kernel.from_factor(factor + rng.choice([0, 0, 100]) * factor.std())
+        lam = 10.0 ** rng.choice([-9, -1, 0, 1, 12]) / kernel.scales[0] / np.sqrt(size)
+        solution = pc.fast.kernel_low_rank(
+            kernel, lam, tol=1e-15, max_iter=200 if size < 100 else 30
+        )
+        points = solution.coordinates, solution.dual_coordinates
+        assert_bounds(solution, *exact.low_rank(kernel, lam, *points))
+
+
+@SIZES
+def test_denoising(size, seeds):
+    for rng in map(np.random.default_rng, seeds):
+        n, k = max(size // 5, 3), 5
+        prior = rng.random((n, k)) * 10.0 ** rng.choice([0, 0, 0, -8, 8], k) + rng.choice([0, 1e6])
+        graphs = [
+            pc.Graph(g.n_nodes, g.edges, g.weights * rng.choice([1, 30, 1e9]))
+            for g in (graph(rng, n), graph(rng, k))
+        ]
+        problem = pc.DenoisingProblem(prior, rng.random((n, k)) < 0.6, *graphs)
+        solution = pc.fast.denoise(problem, 1e-15, max_iter=200 if size < 100 else 20)
+        assert_bounds(solution, *exact.denoising(problem, solution.primal))
+        if size < 100_000:
+            shares = spoiled(rng, solution.primal)
+            assert_bounds(
+                pc.certify(problem, shares), *exact.denoising(problem, problem.project(shares))
+            )

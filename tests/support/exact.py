@@ -1,0 +1,103 @@
+"""Primal and dual values in rational arithmetic, apart from the package's own formulas.
+
+Only square roots and the scaling of flows are inexact. They round up or down in the 600th bit.
+"""
+
+import numpy as np
+from gmpy2 import isqrt, mpq, mpz
+
+ONE = mpz(2) ** 600
+rational = np.frompyfunc(mpq, 1, 1)
+
+
+def _root(square):
+    """Rounded up, unless it is exact."""
+    product = square.numerator * square.denominator * ONE**2
+    root = isqrt(product)
+    return mpq(root + (root**2 < product), square.denominator * ONE)
+
+
+def _scale(size, radius):
+    """Onto a ball, with a power of two below the line so that sums stay short."""
+    return mpq(1) if size <= radius else mpq(mpz(radius * ONE // size), ONE)
+
+
+root, scale = np.frompyfunc(_root, 1, 1), np.frompyfunc(_scale, 2, 1)
+
+
+def norms(table, q):
+    if q == 2 and table.shape[1] > 1:
+        return root((table * table).sum(axis=1))
+    return abs(table).sum(axis=1) if q == 1 else abs(table).max(axis=1)
+
+
+def within(table, q, radii):
+    """Each row, scaled back to its radius in the dual norm."""
+    return table * scale(norms(table, {1: np.inf, 2: 2, np.inf: 1}[q]), radii)[:, None]
+
+
+def product(matrix, table):
+    entries, out = matrix.tocoo(), rational(np.zeros((matrix.shape[0], table.shape[1])))
+    np.add.at(out, entries.row, rational(entries.data)[:, None] * table[entries.col])
+    return out
+
+
+def sum_of_norms(problem, lam, primal, flows):
+    X, W, A = rational(problem.X), rational(problem.loss_weights), rational(primal)
+    value, U = (W * (A - X) ** 2).sum() / 2, 0 * X
+    for (term, weights, _), F in zip(problem.parts, flows, strict=True):
+        capacity, q = mpq(lam) * rational(weights), term.norm.exponent
+        Z = product(term.operator, A if term.on == "rows" else A.T)
+        value += capacity @ norms(Z.T if term.across else Z, q)
+        F = within(rational(F), q, capacity)
+        outflow = product(term.operator.T, F.T if term.across else F)
+        U = U + (outflow if term.on == "rows" else outflow.T)
+    seen = ~problem.missing
+    bounded = np.minimum(U * rational(problem.low), U * rational(problem.high))
+    return value, (U * X - U * U / np.where(seen, W, 1) / 2)[seen].sum() + bounded[~seen].sum()
+
+
+def kernel_prox(kernel, C, tau, P, R):
+    S, C, P = rational(kernel.scales)[:, None] * rational(kernel.basis.T), rational(C), rational(P)
+    U = S.T @ within(rational(R), 2, mpq(1)).T
+    value = norms((S @ P).T, 2).sum() + mpq(tau) * ((P - C) ** 2).sum() / 2
+    return value, (U * C - U * U / mpq(tau) / 2).sum()
+
+
+def low_rank(kernel, lam, J, dual):
+    """For rank 2, where singular values have a closed form."""
+    G, scales, J, dual = map(rational, (kernel.basis, kernel.scales[:, None], J, dual))
+    gram = G.T @ G
+
+    def trace_and_determinant(coordinates):
+        (a, b), (c, d) = gram @ (coordinates @ coordinates.T)
+        return a + d, a * d - b * c
+
+    trace, determinant = trace_and_determinant(J)
+    misfit = mpq(lam) * norms((scales * (G.T - gram @ J)).T, 2).sum()
+    value = root(trace + 2 * root(determinant)) + misfit
+    dual = scales * within((dual / scales).T, 2, mpq(lam)).T
+    trace, determinant = trace_and_determinant(dual)
+    largest = root((trace + root(trace**2 - 4 * determinant)) / 2)
+    return value, (dual * G.T).sum() / max(largest, 1)
+
+
+def denoising(problem, shares):
+    P, prior, candidates = rational(shares), rational(problem.prior), problem.candidates
+    rows = np.flatnonzero(candidates.any(axis=1))
+    P[rows, shares[rows].argmax(axis=1)] += 1 - P[rows].sum(axis=1)
+
+    def pull(graph, table):
+        C = graph.incidence()
+        return product(C.T, rational(graph.weights)[:, None] * product(C, table))
+
+    U = pull(problem.instance_graph, P) + pull(problem.label_graph, P.T).T
+    Q = 0 * P
+    for i in rows:
+        target = (prior[i] - U[i])[candidates[i]]
+        sums = np.cumsum(sorted(target, reverse=True))
+        level = max((total - 1) / count for count, total in enumerate(sums, 1))
+        Q[i, candidates[i]] = np.maximum(target - level, 0)
+    smoothing = (P * U).sum() / 2
+    value = ((P - prior) ** 2).sum() / 2 + smoothing
+    return value, ((Q - prior) ** 2).sum() / 2 + (Q * U).sum() - smoothing
