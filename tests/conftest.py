@@ -1,5 +1,7 @@
 import importlib.util
 import os
+import signal
+import threading
 
 import pytest
 from hypothesis import settings
@@ -22,3 +24,24 @@ def solver(request):
 @pytest.fixture(params=[1, 2, float("inf")], ids=["q1", "q2", "qinf"])
 def norm(request):
     return request.param
+
+
+@pytest.fixture
+def ctrl_c(monkeypatch):
+    """``ctrl_c(owner, name)`` sends a real SIGINT shortly after that function is first called."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    timer = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
+
+    def during(owner, name):
+        function = getattr(owner, name)
+
+        def first_call(*arguments, **options):
+            monkeypatch.setattr(owner, name, function)
+            timer.start()
+            return function(*arguments, **options)
+
+        monkeypatch.setattr(owner, name, first_call)
+
+    yield during
+    timer.cancel()
+    signal.signal(signal.SIGINT, before)

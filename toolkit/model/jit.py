@@ -1,25 +1,36 @@
 """The decorators of every compiled kernel."""
 
-from collections.abc import Callable
+import pickle
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import caching, serialize
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def kernel(function: _Function) -> _Function:
-    """Compile on first use and cache on disk.
+def kernel(function: _Function, fastmath: bool | set[str] = False) -> _Function:
+    """Compile on first use, and cache on disk if there is a place to write.
 
-    A kernel calls only kernels of its own file: numba's cache misses changes in other files.
+    A kernel calls only kernels of its own file: the cache misses changes in other files.
     """
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
+        compiled.compile = interrupt_deferred()(compiled.compile)
+        with suppress(RuntimeError):  # no folder is writable
+            compiled._cache = _Cache(function)
+    return cast(_Function, compiled)
 
 
 def vector_kernel(function: _Function) -> _Function:
     """A `kernel` whose sums may be reordered to vectorise. Never for a gap or a proof."""
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
-    return cast(_Function, compiler(function))
+    return kernel(function, fastmath={"reassoc"})
 
 
 def inline_kernel(function: _Function) -> _Function:
@@ -38,3 +49,53 @@ def unroll(n_columns: int) -> tuple[int, ...]:
 def n_threads() -> int:
     """The threads to use: one for each core, unless ``NUMBA_NUM_THREADS`` says otherwise."""
     return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@contextmanager
+def interrupt_deferred() -> Iterator[None]:
+    """Hold Ctrl-C until the block ends, for native code that would lose it or crash on it."""
+    if threading.current_thread() is not threading.main_thread() or not callable(
+        handler := signal.getsignal(signal.SIGINT)
+    ):
+        yield
+        return
+    held = []
+    signal.signal(signal.SIGINT, lambda *arguments: held.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            handler(*held[0])
+
+
+class _Cache(caching.FunctionCache):
+    """One file for each signature, behind a checksum. Any failure means compiling again.
+
+    numba's own files have none, so it would run damaged machine code.
+    """
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        super().__init__(function)
+        self._versions = repr((numba.__version__, self._impl.locator.get_source_stamp())).encode()
+
+    def load_overload(self, sig: object, target_context: Any) -> object:
+        target_context.refresh()
+        with suppress(Exception):
+            stored = self._file(sig, target_context.codegen()).read_bytes()
+            if stored == self._sealed(code := stored[32:]):
+                return self._impl.rebuild(target_context, pickle.loads(code))
+        return None
+
+    def save_overload(self, sig: object, data: Any) -> None:
+        if self._impl.check_cachable(data):
+            code = serialize.dumps(self._impl.reduce(data))
+            with suppress(OSError):
+                self._file(sig, data.codegen).write_bytes(self._sealed(code))
+
+    def _file(self, sig: object, codegen: object) -> Path:
+        key = sha256(repr(self._index_key(sig, codegen)).encode()).hexdigest()[:16]
+        return Path(self.cache_path, f"{self._impl.filename_base}.{key}.nbc")
+
+    def _sealed(self, code: bytes) -> bytes:
+        return sha256(self._versions + code).digest() + code
