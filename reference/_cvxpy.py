@@ -57,12 +57,26 @@ def run(problem: cp.Problem, solver: str, options: Mapping[str, Any]) -> int:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
         try:
-            problem.solve(solver=solver, **{**_SETTINGS[solver], **options})
+            call_solver(problem, solver, **{**_SETTINGS[solver], **options})
         except cp.SolverError as error:
             raise SolverError(f"{solver} failed: {error}") from error
     if problem.status not in cp.settings.SOLUTION_PRESENT:
         raise SolverError(f"{solver} found no solution: its status is {problem.status}")
     return int(problem.solver_stats.num_iters or 0)
+
+
+def call_solver(problem: cp.Problem, solver: str, **options: object) -> None:
+    """``problem.solve``, but for Ctrl-C, which SCS and ECOS catch and CVXPY calls a failure."""
+    verbose, warm_start = options.pop("verbose", False), options.pop("warm_start", True)
+    if solver == "ECOS":  # near the end, it would report Ctrl-C as "close to optimal"
+        options["feastol_inacc"] = 1e-300
+    data, chain, inverse = problem.get_problem_data(solver, verbose=verbose, solver_opts=options)
+    match answer := chain.solve_via_data(problem, data, warm_start, verbose, options):
+        case {"info": {"status_val": -5} | {"exitFlag": -4}}:
+            raise KeyboardInterrupt
+        case {"info": {"exitFlag": -2 | -3} as info} if info["pres"] + info["dres"] < 1e-4:
+            info["exitFlag"] = 10  # ECOS stalled, and is close to optimal
+    problem.unpack_results(answer, chain, inverse)
 
 
 def value(expression: cp.Expression) -> Floats:

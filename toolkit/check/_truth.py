@@ -7,6 +7,7 @@ import cvxpy as cp
 from proxcert import reference
 from proxcert.check._search import UndecidedError
 from proxcert.model import ClusteringProblem, ConvergenceWarning
+from proxcert.reference._cvxpy import call_solver
 
 # A user's model has no gap of ours, so the solver's own verdict must serve, at a tolerance that
 # it can meet.
@@ -34,7 +35,7 @@ def optimum(problem: cp.Problem, solver: str) -> float:
         settings = {k: v * loosening if v < 1 else v for k, v in _SETTINGS[solver].items()}
         with warnings.catch_warnings(action="ignore"):
             try:
-                problem.solve(solver=solver, warm_start=False, **settings)
+                call_solver(problem, solver, warm_start=False, **settings)
             except cp.SolverError:
                 continue
         if problem.status in (cp.OPTIMAL, cp.INFEASIBLE, cp.UNBOUNDED):

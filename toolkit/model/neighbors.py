@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from proxcert.model.arrays import Floats, Indices
-from proxcert.model.jit import n_threads
+from proxcert.model.jit import interrupt_deferred, n_threads
 from proxcert.model.partition import components, spanning_forest
 
 _BATCH = 2048  # queries between chances to see Ctrl-C
@@ -55,12 +55,14 @@ def _by_hnsw(points: Floats, queries: Floats, k: int) -> tuple[Floats, Indices]:
     )
     for start in range(0, len(points), _BATCH):  # on one thread, so that every run is the same
         table = scaled(points[start : start + _BATCH])
-        index.add(start + np.arange(len(table)), table, threads=1)
+        with interrupt_deferred():  # USearch would turn it into a RuntimeError
+            index.add(start + np.arange(len(table)), table, threads=1)
 
     distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
     short = np.zeros(len(queries), bool)
     for batch in np.array_split(np.arange(len(queries)), 1 + len(queries) // _BATCH):
-        matches = index.search(scaled(queries[batch]), k, threads=n_threads())
+        with interrupt_deferred():
+            matches = index.search(scaled(queries[batch]), k, threads=n_threads())
         short[batch] = getattr(matches, "counts", len(matches)) < k
         if not short[batch].all():
             found = np.minimum(matches.keys, len(points) - 1).astype(np.int64).reshape(-1, k)
