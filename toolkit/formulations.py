@@ -96,7 +96,8 @@ def imputed(table: Floats) -> Floats:
     from sklearn.impute import KNNImputer  # a second's import
 
     center = np.nanmedian(table, axis=0)  # distances come from inner products, which a shift spoils
-    return np.where(np.isnan(table), KNNImputer().fit_transform(table - center) + center, table)
+    filled = KNNImputer().set_output(transform="default").fit_transform(table - center)
+    return np.where(np.isnan(table), filled + center, table)
 
 
 def _balanced_graph(X: Floats) -> Graph:

@@ -161,7 +161,8 @@ def _standardized(X: Floats) -> Floats:
     from sklearn.preprocessing import StandardScaler
 
     _, exponents = np.frexp(np.nanmax(np.abs(X), axis=0))  # so that no square overflows
-    return np.asarray(StandardScaler().fit_transform(np.ldexp(X, -exponents)))
+    scaler = StandardScaler().set_output(transform="default")
+    return np.asarray(scaler.fit_transform(np.ldexp(X, -exponents)))
 
 
 def _report(model: "ConvexClustering") -> None:

@@ -92,13 +92,15 @@ class Graph(Immutable):
     def to_sparse(self) -> "sparse.csr_array[np.float64]":
         """The symmetric (n, n) matrix of weights."""
         shape = (self.n_nodes, self.n_nodes)
-        half = sparse.csr_array((self.weights, (self.edges[:, 0], self.edges[:, 1])), shape=shape)
+        i, j = self.edges.T.astype(sparse.get_index_dtype(maxval=self.n_nodes))  # for scikit-learn
+        half = sparse.csr_array((self.weights, (i, j)), shape=shape)
         return sparse.csr_array(half + half.T)
 
     def incidence(self) -> "sparse.csr_array[np.float64]":
         """The (m, n) matrix C, whose row for edge (i, j) is +1 at i and −1 at j."""
-        m = self.n_edges
-        entries = (np.tile([1.0, -1.0], m), (np.repeat(np.arange(m), 2), self.edges.ravel()))
+        m, index = self.n_edges, sparse.get_index_dtype(maxval=max(self.n_edges, self.n_nodes))
+        rows, columns = np.arange(m, dtype=index).repeat(2), self.edges.ravel().astype(index)
+        entries = (np.tile([1.0, -1.0], m), (rows, columns))
         return sparse.csr_array(entries, shape=(m, self.n_nodes))
 
     @property

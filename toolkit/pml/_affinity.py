@@ -37,7 +37,8 @@ def low_rank_affinity(
     """
 
     def closeness(rows: Indices) -> Floats:
-        K = KernelCenterer().fit_transform(similarity(X[rows], X[rows]))
+        centerer = KernelCenterer().set_output(transform="default")
+        K = centerer.fit_transform(similarity(X[rows], X[rows]))
         size = K.diagonal().mean()
         if size < 1e-6:  # the rows are all but equal
             return np.ones((len(rows), len(rows)))

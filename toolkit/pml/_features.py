@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import euclidean_distances, manhattan_distances
-from sklearn.preprocessing import MaxAbsScaler, StandardScaler, normalize
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler, normalize, scale
 
 from proxcert.model.arrays import Floats
 from proxcert.model.validation import dense
@@ -26,21 +26,26 @@ class Scaling:
     def __init__(self, X: Rows) -> None:
         n_nonzero = (X != 0).sum()
         self._sparse = n_nonzero < _SPARSE * X.shape[0] * X.shape[1]
-        self._scaler = (MaxAbsScaler() if self._sparse else StandardScaler()).fit(self._stored(X))
+        scaler = MaxAbsScaler() if self._sparse else StandardScaler()
+        self._scaler = scaler.set_output(transform="default").fit(self._stored(X))
 
     def __call__(self, X: Rows) -> Rows:
         scaled = self._scaler.transform(self._stored(X))
         return normalize(scaled) if self._sparse else scaled
 
     def _stored(self, X: Rows) -> Rows:
-        return sparse.csr_array(X) if self._sparse else dense(X)
+        if not self._sparse:
+            return dense(X)
+        rows = sparse.csr_array(X)
+        rows.indices, rows.indptr = sparse.safely_cast_index_arrays(rows)  # scikit-learn's int32
+        return rows
 
 
 def relevance(X: Rows, candidates: Floats) -> Floats:
     """A factor for each feature, which grows with how far above chance it tracks the candidates."""
     n = len(candidates)
     spread = StandardScaler(with_mean=False).fit(X).scale_
-    correlation = (X.T @ StandardScaler().fit_transform(candidates)) / (n * spread[:, None])
+    correlation = (X.T @ scale(candidates)) / (n * spread[:, None])
     varying = max(np.count_nonzero(candidates.std(axis=0)), 1)
     signal = np.maximum((correlation**2).sum(axis=1) / varying - 1 / n, 0)
     factors: Floats = np.sqrt(signal / (signal.mean() or 1) + 0.2)

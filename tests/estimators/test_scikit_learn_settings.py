@@ -1,0 +1,60 @@
+"""Sparse indices of either width, and the user's global ``transform_output``."""
+
+import numpy as np
+import pytest
+import sklearn
+from helpers import blobs, chain
+from scipy import sparse
+from sklearn.datasets import make_multilabel_classification
+from sklearn.manifold import spectral_embedding
+
+import proxcert as pc
+from proxcert._cli._cluster import _standardized
+
+X, Y = make_multilabel_classification(60, 100, length=8, random_state=0)
+
+
+def scores(X, **settings):
+    return pc.PartialMultiLabelClassifier(**settings).fit(X, Y).decision_function(X)
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csr_matrix, sparse.csc_array])
+@pytest.mark.parametrize(
+    "run",
+    [
+        scores,
+        lambda X: pc.pml.cross_validate(X, Y, n_folds=2)["average_precision"],
+        lambda X: pc.ConvexClustering(2).fit(X[:20]).predict(X),
+    ],
+    ids=["classifier", "cross_validate", "clustering"],
+)
+def test_int64_indices_change_nothing(run, form):
+    wide = form(X)
+    wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
+    assert (run(wide) == run(form(X))).all()
+    assert wide.indices.dtype == np.int64
+
+
+def test_scikit_learn_takes_the_matrices_of_a_graph():
+    graph = chain(20)
+    line = spectral_embedding(graph.to_sparse(), n_components=1, random_state=0)[:, 0]
+    assert abs(np.sign(np.diff(line)).sum()) == 19
+    assert graph.incidence().indices.dtype == graph.incidence().indptr.dtype == np.int32
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda: scores(X),
+        lambda: scores(X + 1, affinity="low_rank"),
+        lambda: pc.formulations.imputed(np.where(np.eye(20, 2), np.nan, blobs(20)[0])),
+        lambda: _standardized(X),
+    ],
+    ids=["sparse", "low_rank", "missing", "command"],
+)
+def test_transform_output_changes_nothing(run, output):
+    with sklearn.config_context(transform_output=output):
+        result = run()
+    assert type(result) is np.ndarray
+    assert (result == run()).all()
