@@ -23,27 +23,32 @@ def nested(partitions: Sequence[Indices]) -> list[Indices]:
 def linkage(levels: Sequence[Indices], lambdas: Floats) -> Floats:
     """SciPy's linkage matrix for nested levels, with λ as the height.
 
-    Clusters that merge at one level join one by one at that height. Those that never merge join
-    at twice the last λ.
+    Clusters that merge at one level join as a balanced tree, and the largest joins last. So the
+    depth, on which SciPy recurses, grows by about 1 a level. Those that never merge join at twice
+    the last λ.
     """
-    n = len(levels[0])
+    n, row = len(levels[0]), 0
     matrix = np.empty((n - 1, 4))
     members, nodes, sizes = np.arange(n), np.arange(n), np.ones(n)  # one entry a cluster
     for labels, height in zip(
         [*levels, np.zeros(n, int)], [*lambdas, 2 * lambdas[-1]], strict=True
     ):
-        order = np.argsort(labels[members], kind="stable")
-        members, nodes, sizes = members[order], nodes[order], sizes[order]
-        # In each run of siblings, every one but the first joins all those before it.
-        first = np.diff(labels[members], prepend=-1) != 0
-        total = np.cumsum(sizes)
-        joined_sizes = total - np.maximum.accumulate(np.where(first, total - sizes, 0))
-        joiners = np.flatnonzero(~first)
-        rows = n - len(members) + np.arange(len(joiners))
-        joined = nodes.copy()
-        joined[joiners] = n + rows
-        matrix[rows, 0], matrix[rows, 1] = joined[joiners - 1], nodes[joiners]
-        matrix[rows, 2], matrix[rows, 3] = height, joined_sizes[joiners]
-        last = np.roll(first, -1)
-        members, nodes, sizes = members[last], joined[last], joined_sizes[last]
+        parents = labels[members]
+        counts = np.bincount(parents)
+        tied = np.flatnonzero(counts[parents] > 1)
+        tied = tied[np.lexsort((sizes[tied], parents[tied]))]
+        runs = parents[tied]
+        rank = np.arange(len(tied)) - np.searchsorted(runs, runs)
+        # Each joins the sibling that is `back` places before it: first 1 place, then 2, 4, ….
+        back = np.where(rank == counts[runs] - 1, rank, rank & -rank)
+        for bit in range(int(2 * back.max(initial=0)).bit_length()):
+            now = np.flatnonzero((2**bit // 2 < back) & (back <= 2**bit))
+            a, b, rows = tied[now - back[now]], tied[now], row + np.arange(len(now))
+            sizes[a] += sizes[b]
+            matrix[rows] = np.column_stack(
+                np.broadcast_arrays(nodes[a], nodes[b], height, sizes[a])
+            )
+            nodes[a], sizes[b], row = n + rows, 0, row + len(now)
+        kept = sizes > 0
+        members, nodes, sizes = members[kept], nodes[kept], sizes[kept]
     return matrix
