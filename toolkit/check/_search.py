@@ -6,10 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
 from typing import Any, Generic, TypeVar
+from unittest import mock
 
 import hypothesis
 import numpy as np
 from hypothesis.errors import NoSuchExample
+from hypothesis.internal.conjecture.providers import HypothesisProvider
 from hypothesis.strategies import SearchStrategy
 from numpy.typing import ArrayLike, NDArray
 
@@ -124,14 +126,19 @@ def _explore(strategy: SearchStrategy[Any], tally: _Tally, count: int, seed: int
             raise _Stop from None
 
     settings = hypothesis.settings(
+        hypothesis.settings.get_profile("default"),
         max_examples=count,
         database=None,
         deadline=None,
         derandomize=False,
         suppress_health_check=list(hypothesis.HealthCheck),
     )
+    # Hypothesis would mix in the literals of whatever modules are imported, and store them on disk.
+    by_seed = mock.patch.object(
+        HypothesisProvider, "_maybe_draw_constant", return_value=None, create=True
+    )
     # A candidate that is random may not fail twice; its first failure stands.
-    with suppress(NoSuchExample, _Stop, hypothesis.errors.Flaky):
+    with by_seed, suppress(NoSuchExample, _Stop, hypothesis.errors.Flaky):
         hypothesis.find(strategy, fails, settings=settings, random=Random(seed))
 
 
