@@ -21,7 +21,7 @@ def read_mat(path: Path, sample_axes: tuple[int, int] | None) -> list[MultiLabel
     """The whole set, or else its training and test parts."""
     with path.open("rb") as file:
         try:
-            variables = io.loadmat(file)  # type: ignore[arg-type]  # it takes open files too
+            variables = io.loadmat(file, spmatrix=False)  # type: ignore[arg-type]  # files too
         except NotImplementedError:
             raise ValueError("this is MATLAB's v7.3 format; save it again with -v7") from None
         except (ValueError, IndexError, OSError, io.matlab.MatReadError) as error:
