@@ -34,21 +34,20 @@ def linkage(levels: Sequence[Indices], lambdas: Floats) -> Floats:
         [*levels, np.zeros(n, int)], [*lambdas, 2 * lambdas[-1]], strict=True
     ):
         parents = labels[members]
-        counts = np.bincount(parents)
-        tied = np.flatnonzero(counts[parents] > 1)
+        tied = np.flatnonzero(np.bincount(parents)[parents] > 1)
         tied = tied[np.lexsort((sizes[tied], parents[tied]))]
-        runs = parents[tied]
-        rank = np.arange(len(tied)) - np.searchsorted(runs, runs)
+        first, places = np.diff(parents[tied], prepend=-1) != 0, np.arange(len(tied))
+        rank = places - np.maximum.accumulate(first * places)
         # Each joins the sibling that is `back` places before it: first 1 place, then 2, 4, ….
-        back = np.where(rank == counts[runs] - 1, rank, rank & -rank)
-        for bit in range(int(2 * back.max(initial=0)).bit_length()):
-            now = np.flatnonzero((2**bit // 2 < back) & (back <= 2**bit))
-            a, b, rows = tied[now - back[now]], tied[now], row + np.arange(len(now))
-            sizes[a] += sizes[b]
-            matrix[rows] = np.column_stack(
-                np.broadcast_arrays(nodes[a], nodes[b], height, sizes[a])
-            )
-            nodes[a], sizes[b], row = n + rows, 0, row + len(now)
+        back = np.where(np.roll(first, -1), rank, rank & -rank)
+        waiting, reach = np.flatnonzero(rank), 1
+        while waiting.size:
+            ready = back[waiting] <= reach
+            now, waiting, reach = waiting[ready], waiting[~ready], 2 * reach
+            a, b, new = tied[now - back[now]], tied[now], matrix[row : row + len(now)].T
+            new[0], new[1], new[2], new[3] = nodes[a], nodes[b], height, sizes[a] + sizes[b]
+            nodes[a], sizes[a], sizes[b] = n + row + np.arange(len(now)), new[3], 0
+            row += len(now)
         kept = sizes > 0
         members, nodes, sizes = members[kept], nodes[kept], sizes[kept]
     return matrix
