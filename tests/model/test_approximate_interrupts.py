@@ -10,4 +10,4 @@ def test_ctrl_c_stops_the_approximate_search(ctrl_c, stage):
     X = np.random.default_rng(0).normal(size=(2000, 100))
     ctrl_c(Index, stage)
     with pytest.raises(KeyboardInterrupt):
-        nearest(X, np.tile(X, (20, 1)), 10, approximate=True)
+        nearest(X, np.tile(X, (10, 1)), 60, approximate=True)
