@@ -75,7 +75,7 @@ def call_solver(problem: cp.Problem, solver: str, **options: object) -> None:
         case {"info": {"status_val": -5} | {"exitFlag": -4}}:
             raise KeyboardInterrupt
         case {"info": {"exitFlag": -2 | -3} as info} if info["pres"] + info["dres"] < 1e-4:
-            info["exitFlag"] = 10  # ECOS stalled, and is close to optimal
+            info["exitFlag"] = 10  # ECOS stalled, but close to optimal
     problem.unpack_results(answer, chain, inverse)
 
 

@@ -69,7 +69,7 @@ def interrupt_deferred() -> Iterator[None]:
             handler(*held[0])
 
 
-class _Cache(caching.FunctionCache):
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
     """One file for each signature, behind a checksum. Any failure means compiling again.
 
     numba's own files have none, so it would run damaged machine code.
