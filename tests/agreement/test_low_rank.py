@@ -60,10 +60,15 @@ def test_running_out_of_iterations():
     [
         (lambda: pc.fast.kernel_low_rank(np.eye(2), -1), "lam"),
         (lambda: pc.fast.kernel_low_rank(np.eye(2), 1, [1, -1]), "weights"),
-        (lambda: reference.kernel_low_rank(np.eye(2), 1, solver="ECOS"), "semidefinite"),
         (lambda: reference.kernel_low_rank(np.eye(61), 1), "at most 60"),
     ],
 )
 def test_bad_input_is_named(attempt, cause):
     with pytest.raises(ValueError, match=cause):
         attempt()
+
+
+@pytest.mark.parametrize("solver", ["ECOS"], indirect=True)
+def test_a_solver_without_semidefinite_cones_is_refused(solver):
+    with pytest.raises(ValueError, match="semidefinite"):
+        reference.kernel_low_rank(np.eye(2), 1, solver=solver)
