@@ -68,14 +68,15 @@ def run(problem: cp.Problem, solver: str, options: Mapping[str, Any]) -> int:
 def call_solver(problem: cp.Problem, solver: str, **options: object) -> None:
     """``problem.solve``, but for Ctrl-C, which SCS and ECOS catch and CVXPY calls a failure."""
     verbose, warm_start = options.pop("verbose", False), options.pop("warm_start", True)
-    if solver == "ECOS":  # near the end, it would report Ctrl-C as "close to optimal"
-        options["feastol_inacc"] = 1e-300
     data, chain, inverse = problem.get_problem_data(solver, verbose=verbose, solver_opts=options)
-    match answer := chain.solve_via_data(problem, data, warm_start, verbose, options):
-        case {"info": {"status_val": -5} | {"exitFlag": -4}}:
-            raise KeyboardInterrupt
-        case {"info": {"exitFlag": -2 | -3} as info} if info["pres"] + info["dres"] < 1e-4:
-            info["exitFlag"] = 10  # ECOS stalled, but close to optimal
+    # Near the end, ECOS reports Ctrl-C as "close to optimal". It may say that only after a stall.
+    for strict in [{"feastol_inacc": 1e-300}, {}] if solver == "ECOS" else [{}]:
+        match answer := chain.solve_via_data(problem, data, warm_start, verbose, options | strict):
+            case {"info": {"status_val": -5} | {"exitFlag": -4}}:
+                raise KeyboardInterrupt
+            case {"info": {"exitFlag": -2 | -3}}:
+                continue
+        break
     problem.unpack_results(answer, chain, inverse)
 
 
