@@ -57,12 +57,27 @@ def run(problem: cp.Problem, solver: str, options: Mapping[str, Any]) -> int:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
         try:
-            problem.solve(solver=solver, **{**_SETTINGS[solver], **options})
+            call_solver(problem, solver, **{**_SETTINGS[solver], **options})
         except cp.SolverError as error:
             raise SolverError(f"{solver} failed: {error}") from error
     if problem.status not in cp.settings.SOLUTION_PRESENT:
         raise SolverError(f"{solver} found no solution: its status is {problem.status}")
     return int(problem.solver_stats.num_iters or 0)
+
+
+def call_solver(problem: cp.Problem, solver: str, **options: object) -> None:
+    """``problem.solve``, but for Ctrl-C, which SCS and ECOS catch and CVXPY calls a failure."""
+    verbose, warm_start = options.pop("verbose", False), options.pop("warm_start", True)
+    data, chain, inverse = problem.get_problem_data(solver, verbose=verbose, solver_opts=options)
+    # Near the end, ECOS reports Ctrl-C as "close to optimal". It may say that only after a stall.
+    for strict in [{"feastol_inacc": 1e-300}, {}] if solver == "ECOS" else [{}]:
+        match answer := chain.solve_via_data(problem, data, warm_start, verbose, options | strict):
+            case {"info": {"status_val": -5} | {"exitFlag": -4}}:
+                raise KeyboardInterrupt
+            case {"info": {"exitFlag": -2 | -3}}:
+                continue
+        break
+    problem.unpack_results(answer, chain, inverse)
 
 
 def value(expression: cp.Expression) -> Floats:
