@@ -1,12 +1,11 @@
 """Biclustering of a CSV table (names first) at 20 λ and gap 1e-6, against CVXPY with Clarabel."""
 
 import argparse
-import sys
 from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
-from common import report, timed
+from common import finish, report, timed
 
 import proxcert as pc
 from proxcert._table import read_table
@@ -36,8 +35,8 @@ if __name__ == "__main__":
     optima, seconds = np.transpose([clarabel(problem, lam) for lam in lambdas])
     error = np.abs(optima / (path.objectives - path.gaps) - 1).max()
     print(f"Clarabel: {seconds.sum():.1f} s inside the solver; worst objective error {error:.1e}")
-    met = [
+    verdicts = [
         report("Worst relative gap", worst_gap, "", at_most=TOL),
         report("Speed-up over Clarabel", seconds.sum() / ours, "×", at_least=20),
     ]
-    sys.exit(not all(met))
+    finish(verdicts)

@@ -5,7 +5,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from common import report, timed
+from common import finish, report, timed
 
 import proxcert as pc
 
@@ -58,4 +58,4 @@ if __name__ == "__main__":
         "--seeds", type=int, nargs=2, metavar=("FIRST", "STOP"), help="count false alarms"
     )
     seeds = parser.parse_args().seeds
-    sys.exit(not all(false_alarms(range(*seeds)) if seeds else catch()))
+    finish(false_alarms(range(*seeds)) if seeds else catch())

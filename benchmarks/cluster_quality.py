@@ -1,12 +1,11 @@
 """Adjusted Rand index at the defaults, beside k-means, Ward, spectral clustering and HDBSCAN."""
 
 import argparse
-import sys
 import warnings
 from pathlib import Path
 
 import numpy as np
-from common import report
+from common import finish, report
 from sklearn import cluster, datasets
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -63,19 +62,21 @@ METHODS = {
 
 def blob_counts():
     """Whether lone blobs give one cluster, and a small distant one is kept."""
-    met = []
+    verdicts = []
     for p in (2, 10):
         tables = [np.random.default_rng(seed).normal(size=(1000, p)) for seed in range(200, 250)]
         ones = np.mean([pc.ConvexClustering().fit(X).n_clusters_ == 1 for X in tables])
-        met.append(report(f"One blob, p = {p}: one cluster in", 100 * ones, "%", at_least=90))
+        verdicts.append(report(f"One blob, p = {p}: one cluster in", 100 * ones, "%", at_least=90))
         centers = np.eye(p)[[0, 0, 1]] * [[0], [8], [25]]
         tables = [
             datasets.make_blobs([1000, 1000, 20], centers=centers, random_state=seed)[0]
             for seed in range(200, 220)
         ]
         threes = np.mean([pc.ConvexClustering().fit(X).n_clusters_ == 3 for X in tables])
-        met.append(report(f"1,000 + 1,000 + 20, p = {p}: three in", 100 * threes, "%", at_least=90))
-    return met
+        verdicts.append(
+            report(f"1,000 + 1,000 + 20, p = {p}: three in", 100 * threes, "%", at_least=90)
+        )
+    return verdicts
 
 
 if __name__ == "__main__":
@@ -93,4 +94,4 @@ if __name__ == "__main__":
     if not arguments.only_folder:
         given = report("Mean, given k", means["proxcert, given k"], "", at_least=0.88)
         without = report("Mean, without k", means["proxcert, without k"], "", at_least=0.82)
-        sys.exit(not all([given, without, *blob_counts()]))
+        finish([given, without, *blob_counts()])

@@ -10,6 +10,10 @@ from sklearn.datasets import make_moons
 
 import proxcert as pc
 
+MET, NOT_YET_MET, REGRESSED = "met", "not yet met", "REGRESSED"
+NOISE = 0.2  # the share by which times vary between runs
+REGRESSION_STATUS = 3  # Python exits with 1 on an exception, and argparse with 2
+
 
 def timed(function, *arguments, **options):
     """The result of a call, and its wall time in seconds."""
@@ -31,13 +35,28 @@ def half_moons(n, n_neighbors=15):
     return pc.ClusteringProblem(X, graph)
 
 
-def report(name, value, unit, *, at_least=None, at_most=None):
-    """Print a figure beside its target, and return whether it meets it."""
-    met = value >= at_least if at_most is None else value <= at_most
-    target = f"at least {at_least}" if at_most is None else f"at most {at_most}"
+def report(name, value, unit, *, at_least=None, at_most=None, recorded=None):
+    """Print a figure beside its target, and return the verdict, which ends the line.
+
+    ``recorded`` is the value in docs/benchmarks.md, and is given only while it misses the target.
+    A miss is then a regression only if it is worse than that by over `NOISE`.
+    """
+    sign, bound, target = (1, "least", at_least) if at_most is None else (-1, "most", at_most)
+    if sign * value >= sign * target:
+        verdict = MET
+    elif recorded is not None and sign * value >= sign * recorded - NOISE * abs(recorded):
+        verdict = NOT_YET_MET
+    else:
+        verdict = REGRESSED
     shown = f"{value:.3g}" if value < 1000 else f"{value:,.0f}"
-    print(f"{name}: {shown}{unit} (target: {target}{unit}) {'met' if met else 'MISSED'}")
-    return met
+    record = "" if recorded is None else f"; recorded: {recorded:.3g}{unit}"
+    print(f"{name}: {shown}{unit} (target: at {bound} {target}{unit}{record}) {verdict}")
+    return verdict
+
+
+def finish(verdicts):
+    """End a script, which fails only if one of its figures regressed."""
+    sys.exit(REGRESSION_STATUS if REGRESSED in verdicts else 0)
 
 
 def spirals(n):

@@ -1,10 +1,9 @@
 """The estimator on a million half-moon points, against CCMM's path on its graph and grid."""
 
 import argparse
-import sys
 
 import peers
-from common import on_one_thread, peak_gigabytes, report, timed, worst_error
+from common import finish, on_one_thread, peak_gigabytes, report, timed, worst_error
 from sklearn.datasets import make_moons
 from sklearn.metrics import adjusted_rand_score
 
@@ -17,7 +16,7 @@ def fit(X):
 
 
 def main(n):
-    """Run all sides, and return whether the targets are met."""
+    """Run all sides, and return the verdicts."""
     fit(make_moons(30_000, noise=0.1, random_state=0)[0])
     X, truth = make_moons(n, noise=0.1, random_state=0)
     model, seconds = fit(X)
@@ -26,7 +25,7 @@ def main(n):
     print(f"proxcert: {seconds:.0f} s, adjusted Rand index {score:.3f}, proved: {model.proved_}")
     print(model.graph_, path, sep="\n", flush=True)
     print(f"On one thread: {on_one_thread(fit, X)[1]:.0f} s", flush=True)
-    met = [
+    verdicts = [
         report("Peak memory of the process", peak, " GB", at_most=6),
         report("Gap at the cut", path.relative_gaps[model.levels_].max(), "", at_most=1e-6),
     ]
@@ -34,11 +33,11 @@ def main(n):
         peer = peers.ccmm(path.problem, path.lambdas)
         error = worst_error(peer.objectives, path.objectives - path.gaps)
         print(f"CCMM: {peer.seconds:.0f} s, objective error {error:.1e} at the cut")
-        met.append(report("Speed-up over CCMM", peer.seconds / seconds, "×", at_least=1))
-    return met
+        verdicts.append(report("Speed-up over CCMM", peer.seconds / seconds, "×", at_least=1))
+    return verdicts
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-n", type=int, default=1_000_000, help="the number of points")
-    sys.exit(not all(main(parser.parse_args().n)))
+    finish(main(parser.parse_args().n))

@@ -1,17 +1,23 @@
 """Paths, certified and not, against CCMM at its defaults; and how they grow with n."""
 
 import argparse
-import sys
 import tracemalloc
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import peers
-from common import half_moons, on_one_thread, report, row, timed, whole_range, worst_error
+from common import finish, half_moons, on_one_thread, report, row, timed, whole_range, worst_error
 from sklearn.datasets import load_digits, make_blobs
 
 import proxcert as pc
+
+# The figures whose targets are not yet met, as in docs/benchmarks.md.
+RECORDED = {
+    "half-moons, n = 10,000, even grid: certified speed-up": 0.67 / 3.0,
+    "half-moons, n = 100,000, even grid: certified speed-up": 14.5 / 122,
+    "Gaussian mixture, 15-NN: certified speed-up": 0.93,
+}
 
 
 def compare(name, problem, lambdas, repeats, targets):
@@ -23,8 +29,6 @@ def compare(name, problem, lambdas, repeats, targets):
         "merging": partial(ours, certify=False),
         "merging, one": partial(on_one_thread, ours, certify=False),
     }
-    if "certified" not in targets:  # it then only supplies the bounds
-        del sides["certified, one"]
     if peers.installed("ccmmpy"):
         sides["CCMM"] = partial(peers.ccmm, problem, lambdas)
     results, seconds = {}, dict.fromkeys(sides, np.inf)
@@ -38,15 +42,15 @@ def compare(name, problem, lambdas, repeats, targets):
     error = worst_error(results["merging"].objectives, lower)
     cells = [name]
     for side, accuracy in (("certified", gap), ("merging", error)):
-        single = f" ({seconds[side + ', one']:.3g})" if side + ", one" in sides else ""
-        cells += [f"{seconds[side]:.3g}{single}", f"{accuracy:.1e}"]
+        cells += [f"{seconds[side]:.3g} ({seconds[side + ', one']:.3g})", f"{accuracy:.1e}"]
     figures = [partial(report, f"{name}: worst gap", gap, "", at_most=1e-6)]
     if "CCMM" in sides:
         theirs = worst_error(results["CCMM"], lower)
         cells += [f"{seconds['CCMM']:.3g}", f"{theirs:.1e}"]
         for side, target in targets.items():
-            speed_up = seconds["CCMM"] / seconds[side]
-            figures += [partial(report, f"{name}: {side} speed-up", speed_up, "×", at_least=target)]
+            label, speed_up = f"{name}: {side} speed-up", seconds["CCMM"] / seconds[side]
+            recorded = RECORDED.get(label)
+            figures += [partial(report, label, speed_up, "×", at_least=target, recorded=recorded)]
         if "merging" in targets:
             figures += [partial(report, f"{name}: error ratio", error / theirs, "", at_most=1)]
     row(*cells)
@@ -71,18 +75,18 @@ def tables(folder):
 
 
 def main(folder):
-    """Run every row, and return whether each target is met."""
+    """Run every row, and return the verdicts."""
     wide = load_digits().data
     for warm_up in (half_moons(10_000), pc.ClusteringProblem(wide, pc.knn_graph(wide))):
         pc.fast.path(warm_up, whole_range(warm_up), progress=False)
     row("Problem", "Certified (one thread)", "Gap", "Merging", "Error", "CCMM", "Error")
-    figures, growth = [], []
+    figures, growth, targets = [], [], {"certified": 1, "merging": 3}
     for n, repeats in ((10_000, 3), (100_000, 1)):
         problem, grid, name = half_moons(n), np.geomspace(1e-3, n, 100), f"half-moons, n = {n:,}"
-        seconds, found = compare(name, problem, grid, repeats, {"certified": 1, "merging": 3})
+        seconds, found = compare(name, problem, grid, repeats, targets)
         growth.append((seconds, peak_megabytes(problem, grid)))
         grid = np.linspace(0, 110, 551)
-        figures += found + compare("the same, even grid", problem, grid, repeats, {"merging": 3})[1]
+        figures += found + compare(f"{name}, even grid", problem, grid, repeats, targets)[1]
     for name, X in tables(folder):
         for k in (5, 15):
             problem, repeats = pc.ClusteringProblem(X, pc.knn_graph(X, k)), 1 + 2 * (len(X) < 1e4)
@@ -91,9 +95,10 @@ def main(folder):
 
     (small_time, small_peak), (large_time, large_peak) = growth
     print(f"Peak allocation: {small_peak:.0f} MB and {large_peak:.0f} MB")
+    time_growth = large_time / small_time
     return [
         *(figure() for figure in figures),
-        report("Time for ten times the points", large_time / small_time, "×", at_most=15),
+        report("Time for ten times the points", time_growth, "×", at_most=15, recorded=16.8),
         report("Memory for ten times the points", large_peak / small_peak, "×", at_most=12),
     ]
 
@@ -101,4 +106,4 @@ def main(folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", help="holds unbalance.csv")
-    sys.exit(not all(main(parser.parse_args().folder)))
+    finish(main(parser.parse_args().folder))

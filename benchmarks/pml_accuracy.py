@@ -1,12 +1,11 @@
 """The classifier and its ablations against tuned RBF kernel ridge, on six public data sets."""
 
 import argparse
-import sys
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from common import report
+from common import finish, report
 from sklearn.metrics import f1_score
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.model_selection import KFold
@@ -65,7 +64,7 @@ def judge(truth, scores, threshold, train_truth, candidates, confidence):
 
 
 def main(folder, variants, seed):
-    """Print the table, and return whether the targets are met."""
+    """Print the table, and return the verdicts."""
     results = defaultdict(lambda: defaultdict(list))
     for name, files in FILES.items():
         data = pc.pml.read_multilabel(*(folder / file for file in files))
@@ -105,4 +104,4 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     chosen = {"default": {}} | (ABLATIONS if arguments.ablation else {})
-    sys.exit(not all(main(arguments.folder, chosen, arguments.seed)))
+    finish(main(arguments.folder, chosen, arguments.seed))

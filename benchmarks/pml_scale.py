@@ -1,9 +1,7 @@
 """The classifier's time and memory as rows grow, with 100 features and 20 labels."""
 
-import sys
-
 import numpy as np
-from common import peak_gigabytes, report, timed
+from common import finish, peak_gigabytes, report, timed
 
 import proxcert as pc
 
@@ -24,8 +22,8 @@ def fit(n):
 if __name__ == "__main__":
     fit(500)
     quarter, whole = fit(25_000), fit(100_000)
-    met = [
+    verdicts = [
         report("Time for four times the rows", whole / quarter, "×", at_most=5),
         report("Peak memory", peak_gigabytes(), " GB", at_most=4),
     ]
-    sys.exit(not all(met))
+    finish(verdicts)

@@ -1,9 +1,7 @@
 """How often the partition is proved: half-moons, n = 1,000, 10 neighbours, 30 geometric λ."""
 
-import sys
-
 import numpy as np
-from common import half_moons, report, timed
+from common import finish, half_moons, report, timed
 
 import proxcert as pc
 
@@ -29,4 +27,4 @@ if __name__ == "__main__":
     share_proved("q = 1, default weights", pc.ClusteringProblem(X, pc.knn_graph(X, 10), 1))
     share_proved("q = ∞, default weights", pc.ClusteringProblem(X, pc.knn_graph(X, 10), np.inf))
     share_proved("q = ∞, spanning tree", pc.ClusteringProblem(X, pc.mst_graph(X), np.inf))
-    sys.exit(not report("Proved at q = 2", 100 * min(shares), "%", at_least=90))
+    finish([report("Proved at q = 2", 100 * min(shares), "%", at_least=90)])

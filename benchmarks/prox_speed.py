@@ -1,10 +1,8 @@
 """The closed-form prox against the two products that it needs, and against CVXPY."""
 
-import sys
-
 import cvxpy as cp
 import numpy as np
-from common import report, timed
+from common import finish, report, timed
 from sklearn.metrics.pairwise import rbf_kernel
 
 import proxcert as pc
@@ -29,7 +27,7 @@ if __name__ == "__main__":
     prox, products = best_times(lambda: pc.fast.kernel_prox(kernel, C, TAU), lambda: G @ (G.T @ C))
     gap = pc.fast.kernel_prox(kernel, C, TAU).relative_gap
     print(f"n = 2,000: prox {prox:.3f} s (relative gap {gap:.0e}), two products {products:.3f} s")
-    met = [report("Prox over the two products", prox / products, "×", at_most=1.5)]
+    verdicts = [report("Prox over the two products", prox / products, "×", at_most=1.5)]
 
     # CVXPY gets a problem that is compiled once, and Clarabel's default tolerances.
     kernel, C = instance(200)
@@ -48,5 +46,5 @@ if __name__ == "__main__":
         f"n = 200, a column: {ours * 1e6:.1f} µs; "
         f"CVXPY {theirs * 1e3:.1f} ms, with objective error {max(errors):.0e}"
     )
-    met.append(report("Speed-up over CVXPY", theirs / ours, "×", at_least=1000))
-    sys.exit(not all(met))
+    verdicts.append(report("Speed-up over CVXPY", theirs / ours, "×", at_least=1000))
+    finish(verdicts)

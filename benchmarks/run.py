@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from common import NOT_YET_MET, REGRESSED, REGRESSION_STATUS
+
 
 def commands(data):
     """Each script with its arguments. Those that need data are left out without it."""
@@ -19,17 +21,44 @@ def commands(data):
     return scripts | {"million_points": []}
 
 
+def run(script, arguments):
+    """Run a script, showing its output as it comes. Return its lines and its exit status."""
+    print(f"\n## {script.stem}", flush=True)
+    command, lines = [sys.executable, "-u", script, *arguments], []
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout:
+            print(line, end="", flush=True)
+            lines.append(f"{script.stem}: {line.rstrip()}")
+    return lines, process.returncode
+
+
+def main(scripts):
+    """Run each script with its arguments, and sum up. Return whether any regressed or crashed."""
+    regressions, crashes, unmet = [], [], []
+    for script, arguments in scripts.items():
+        lines, status = run(script, arguments)
+        regressed = [line for line in lines if line.endswith(f") {REGRESSED}")]
+        regressions += regressed
+        unmet += [line for line in lines if line.endswith(f") {NOT_YET_MET}")]
+        if status and not (regressed and status == REGRESSION_STATUS):
+            crashes.append(f"{script.stem}: exit status {status}")
+    print("\n## Summary")
+    summary = {"Regressions": regressions, "Crashes": crashes, "Targets not yet met": unmet}
+    for title, entries in summary.items():
+        print(f"{title}: {len(entries)}", *entries, sep="\n  ")
+    return bool(regressions or crashes)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder with clustering/ and multilabel/")
     parser.add_argument(
         "--skip", nargs="+", default=[], metavar="NAME", help="scripts to leave out"
     )
-    arguments, missed = parser.parse_args(), []
-    for name, more in commands(arguments.data).items():
-        if name not in arguments.skip:
-            print(f"\n## {name}", flush=True)
-            script = Path(__file__).with_name(f"{name}.py")
-            if subprocess.run([sys.executable, script, *more], check=False).returncode:
-                missed.append(name)
-    sys.exit(f"\nMissed a target, or failed: {', '.join(missed)}" if missed else 0)
+    options = parser.parse_args()
+    chosen = {
+        Path(__file__).with_name(f"{name}.py"): arguments
+        for name, arguments in commands(options.data).items()
+        if name not in options.skip
+    }
+    sys.exit(main(chosen))

@@ -6,7 +6,7 @@ from collections import Counter
 from functools import partial
 
 import numpy as np
-from common import report
+from common import finish, report
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
@@ -55,4 +55,4 @@ if __name__ == "__main__":
     parser.add_argument("--calls", type=int, default=100_000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    sys.exit(not main(arguments.calls, arguments.seed))
+    finish([main(arguments.calls, arguments.seed)])

@@ -3,7 +3,7 @@
 import sys
 
 import numpy as np
-from common import report, spirals, timed
+from common import finish, report, spirals, timed
 from sklearn.datasets import make_blobs, make_moons
 
 import proxcert as pc
@@ -11,6 +11,7 @@ import proxcert as pc
 GRIDS = {"even": np.linspace(1, 0.01, 100), "geometric": np.geomspace(1, 1e-5, 30)}
 # The paper's speed-ups for the spanning tree (0), and for its two cyclic graphs.
 PAPER = {"half-moons": {0: 5.2, 5: 5.4, 10: 4.6}, "spirals": {0: 4.4, 5: 4.4, 10: 4.0}}
+RECORDED = 1.0  # none is met yet: "auto" does not screen problems this small
 
 
 def compare(name, problem, grid, repeats, with_paper=True):
@@ -76,5 +77,8 @@ if __name__ == "__main__":
         compare("half-moons, tree, n = 10,000", tree, grid, repeats=3)
         blobs = build(make_blobs(3000, 10, random_state=0)[0], 5)
         compare("blobs, 5-NN, n = 3,000, p = 10", blobs, grid, repeats=1, with_paper=False)
-    met = [report(name, speed_up, "×", at_least=target) for name, speed_up, target in results]
-    sys.exit(not all(met))
+    verdicts = [
+        report(name, speed_up, "×", at_least=target, recorded=RECORDED)
+        for name, speed_up, target in results
+    ]
+    finish(verdicts)

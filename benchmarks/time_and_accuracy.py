@@ -1,14 +1,13 @@
 """Draw time against accuracy for proxcert and each installed peer, each at several tolerances."""
 
 import argparse
-import sys
 from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import peers
-from common import half_moons, noisy_steps, report, row, timed, worst_error
+from common import finish, half_moons, noisy_steps, report, row, timed, worst_error
 
 import proxcert as pc
 
@@ -62,7 +61,7 @@ def draw(ax, title, points):
 
 
 def main(picture):
-    """Measure, draw, and return whether the target is met."""
+    """Measure, draw, and return the verdict."""
     ccmm_settings = [{}, {"tau": 1e-2, "eps_conv": 1e-4}, {"tau": 1e-4, "eps_conv": 1e-7}]
     solvers = {
         "proxcert": (ours, [{}, {"tol": 1e-3}, {"tol": 1e-5}, {"tol": 1e-8}]),
@@ -95,4 +94,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     default = Path(__file__).parents[1] / "docs/images/time_and_accuracy.png"
     parser.add_argument("picture", type=Path, nargs="?", default=default)
-    sys.exit(not main(parser.parse_args().picture))
+    finish([main(parser.parse_args().picture)])

@@ -1,11 +1,10 @@
 """A long chain against prox_tv, and spanning trees against Clarabel."""
 
-import sys
 from functools import partial
 
 import numpy as np
 import peers
-from common import noisy_steps, on_one_thread, report, row, timed, whole_range, worst_error
+from common import finish, noisy_steps, on_one_thread, report, row, timed, whole_range, worst_error
 from sklearn.datasets import make_moons
 
 import proxcert as pc
@@ -63,4 +62,4 @@ def spanning_trees():
 
 if __name__ == "__main__":
     figures = chain() + spanning_trees()
-    sys.exit(not all([figure() for figure in figures]))  # noqa: C419  # all must be printed
+    finish([figure() for figure in figures])
