@@ -166,7 +166,7 @@ class Monitor:
         """The callback for `run` on an inner problem."""
         self._bar.update(0)
 
-    def advance(self, note: str = "", count: int = 1) -> None:
+    def advance(self, note: str = "", count: float = 1) -> None:
         """Count more units as done."""
         self._bar.set_postfix_str(note, refresh=False)
         self._bar.update(count)

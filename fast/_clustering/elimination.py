@@ -157,10 +157,15 @@ def factor(pattern: Pattern, masses: Floats, conductance: Floats) -> tuple[Float
             pivots[turn] += shares[entry]
         for entry in range(starts[turn], stop):
             share, target = shares[entry] / pivots[turn], starts[rows[entry]]
-            for later in range(entry + 1, stop):
-                while rows[target] != rows[later]:
-                    target += 1
-                shares[target] += share * shares[later]
+            if starts[rows[entry] + 1] - target == stop - entry - 1:  # a supernode: the same rows
+                ahead, behind = shares[target:], shares[entry + 1 : stop]
+                for t in range(len(behind)):
+                    ahead[t] += share * behind[t]
+            else:
+                for later in range(entry + 1, stop):
+                    while rows[target] != rows[later]:
+                        target += 1
+                    shares[target] += share * shares[later]
             pivots[rows[entry]] += share * mass
             shares[entry] = share
     return shares, pivots

@@ -101,7 +101,9 @@ class Answer(NamedTuple):
     def solution(self) -> FastSolution:
         """In its public form."""
         figures = (self.certificate.objective, self.certificate.gap, self.status, self.n_iter)
-        return FastSolution(*self.point, *figures, self.labels, self.lam, *self.counts)
+        return FastSolution(
+            self.point.primal, self.point.dual, *figures, self.labels, self.lam, *self.counts
+        )
 
     def level(self) -> Level:
         """Without its flows."""

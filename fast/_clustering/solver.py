@@ -60,8 +60,8 @@ class _Multilevel:
     def _iterates(
         self, network: Network, lam: float, settings: Settings, monitor: Monitor
     ) -> Iterator[ClusterIterate]:
-        if self._rule or self._cigar:
-            guide = self._cigar.propose(lam, self._warm.lam) if self._cigar else self._rule
+        guide = self._cigar.propose(lam, self._warm.lam) if self._cigar else self._rule
+        if guide is not None:
             return screened(
                 self._method, guide, network, self._warm.predict(lam), settings, monitor.tick
             )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from proxcert.fast._admm import RELAXATION, needs_refactor, penalties, rounds
-from proxcert.fast._general.iterate import GroupIterate
+from proxcert.fast._general.iterate import GroupIterate, zero_rows
 from proxcert.fast._general.linear import inverse
 from proxcert.fast._run import Settings, Start
 from proxcert.model.arrays import EPS, Floats
@@ -24,10 +24,10 @@ def admm(
     capacities = [np.maximum(c, _LEAST_CAPACITY) for c in problem.capacities(lam)]
     A, flows = (start.primal if lam else X), problem.feasible(lam, problem.split(start.dual))
     splits = [term.apply(A) for term in terms]
-    bounded, bound_force = problem.bounded(A), np.zeros(X.shape)
+    bounded, (bound_force, hold) = problem.bounded(A), np.zeros((2, *X.shape))
 
     def judged(n_iter: int) -> GroupIterate:
-        zeros = [~Z.any(axis=1) for Z in splits]
+        zeros = zero_rows(splits)
         points = tidiest(problem, lam, (A, flows, zeros), settings.tol)
         return GroupIterate(*points, n_iter, zeros=zeros)
 
@@ -35,10 +35,12 @@ def admm(
     factored: list[Floats] = []
     for count, n_iter in rounds(_FIRST_ROUND, settings.max_iter):
         wanted = _penalties(problem, capacities, splits, iterate.certificate.reducible_gap)
+        wanted.append(_holds(problem, capacities, wanted, bounded))
         if not factored or any(map(needs_refactor, wanted, factored)):
-            factored, hold = wanted, missing * _hold(problem, capacities)
-            solve = inverse(W + hold, terms, factored)
-        rhos = [rho[:, None] for rho in factored]
+            factored = wanted
+            hold[missing] = wanted[-1]
+            solve = inverse(W + hold, terms, factored[:-1])
+        rhos = [rho[:, None] for rho in factored[:-1]]
         images = [term.apply(A) for term in terms]
         for _ in range(count):
             # Solving for the change in A keeps its digits, and warm-starts an iterative solve.
@@ -78,12 +80,17 @@ def _penalties(
         spacing = EPS * (term.magnitudes(problem.X) / reach).max(initial=0) + 1e-200
         rigid = heaviest * np.clip(allowed / spacing / 10, 1, 1e12)
         lengths = np.linalg.norm(Z, axis=1)
-        rhos.append(penalties(capacity, lengths, error, rigid * Z.shape[1] / gain**2, 0.15))
+        rhos.append(penalties(capacity, lengths, error, rigid * Z.shape[1] / gain**2))
     return rhos
 
 
-def _hold(problem: SumOfNorms, capacities: list[Floats]) -> float:
-    """The penalty on the bounds: as weak as a typical group that spans them, or as the loss."""
+def _holds(problem: SumOfNorms, capacities: list[Floats], rhos: list[Floats], A: Floats) -> Floats:
+    """The penalty on each missing entry's bounds: weak while inside them, so as not to drag."""
+    if not problem.missing.any():
+        return np.zeros(0)
     force = float(np.median(np.concatenate([[_LEAST_CAPACITY], *capacities])))
-    stiffness = force / (float((problem.high - problem.low).max()) or 1)
-    return min(stiffness, float(problem.loss_weights.max()) or math.inf) / 10
+    span = float((problem.high - problem.low).max()) or 1
+    at_bound = ((A == problem.low) | (A == problem.high))[problem.missing]
+    reach = np.where(at_bound, min(span, problem.robust_scale / 100), span)  # a usual distance
+    least = 1e-13 * max([0, *(rho.max(initial=0) for rho in rhos)])  # keeps the system regular
+    return np.maximum(np.minimum(force / reach, problem.loss_weights.max() or np.inf) / 10, least)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from proxcert.fast._general.iterate import GroupIterate
+from proxcert.fast._general.iterate import GroupIterate, zero_rows
 from proxcert.fast._run import Settings, Start, counted_from
 from proxcert.model.arrays import EPS, Floats
 from proxcert.model.sum_of_norms import SumOfNorms, tidiest
@@ -45,7 +45,7 @@ def interior_point(
 ) -> Iterator[GroupIterate]:
     """Mehrotra's predictor and corrector, always from a cold start."""
     flows = [np.zeros(part.shape) for part in problem.parts]
-    zeros = [~term.apply(problem.X).any(axis=1) for term in problem.terms]
+    zeros = zero_rows(term.apply(problem.X) for term in problem.terms)
     yield GroupIterate(*tidiest(problem, lam, (problem.X, flows, zeros), settings.tol), zeros=zeros)
     n_iter = 0
     for regularization in _REGULARIZATIONS:
@@ -64,11 +64,11 @@ def _newton(
     stacked = sparse.vstack([term.operator for term in problem.terms])
     L = sparse.csr_array(sparse.kron(stacked, sparse.eye_array(p)))[live]
     x, W, c = problem.X.ravel(), problem.loss_weights.ravel(), capacity[live]
-    a, f, typical = x.copy(), np.zeros(len(c)), np.abs(L @ x).mean()
+    a, f, typical = x.copy(), np.zeros(len(c)), np.abs(np.asarray(L @ x)).mean()
     signs = np.array([[1.0], [-1.0]])
     multipliers, slacks = np.maximum(signs * (L @ x), 0) + typical, np.array([c, c])  # u, v; c ∓ f
 
-    floor = regularization * (L * L) @ (1 / W) + 1e-300
+    floor = regularization * np.asarray((L * L) @ (1 / W)) + 1e-300
     for n_iter in range(1, _MOST_STEPS + 1):
         softness = sparse.diags_array((multipliers / slacks).sum(axis=0) + floor)
         system = sparse.block_array([[sparse.diags_array(W), L.T], [L, -softness]], format="csc")

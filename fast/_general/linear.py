@@ -26,7 +26,7 @@ def inverse(diagonal: Floats, terms: Sequence[Term], penalties: Sequence[Floats]
                 sparse.kron(gram, spread) if term.on == "rows" else sparse.kron(spread, gram)
             )
         else:
-            grams[term.on] = grams[term.on] + (L.T * rho) @ L
+            grams[term.on] = sparse.csr_array(grams[term.on] + (L.T * rho) @ L)
     rows, columns = grams["rows"], grams["columns"]
     couples = [
         (gram - sparse.diags_array(gram.diagonal())).count_nonzero() > 0 for gram in (rows, columns)
@@ -40,7 +40,7 @@ def inverse(diagonal: Floats, terms: Sequence[Term], penalties: Sequence[Floats]
     if not crosswise and np.ptp(diagonal) == 0 and max(n, p) <= _MOST_DENSE:
         return _sylvester(rows, columns, diagonal[0, 0])
 
-    whole = sparse.kronsum(columns, rows) + sparse.diags_array(diagonal.ravel()) + sum(crosswise)
+    whole = sum(crosswise, sparse.kronsum(columns, rows) + sparse.diags_array(diagonal.ravel()))
     if n * p > _MOST_COUPLED:
         whole = sparse.csr_array(whole)
         return conjugate_gradients(

@@ -3,6 +3,8 @@
 ``read`` gives A, and all the flows end to end; ``problem.split`` parts them.
 """
 
+from typing import cast
+
 import cvxpy as cp
 import numpy as np
 
@@ -18,7 +20,7 @@ def primal(problem: SumOfNorms, lam: float) -> Formulation:
     for t, (part, capacity) in enumerate(zip(problem.parts, problem.capacities(lam), strict=True)):
         if len(capacity):
             Z = variables[f"Z{t}"] = cp.Variable(part.shape, name=f"Z{t}")
-            objective += capacity @ part.term.norm.expression(Z)
+            objective += capacity @ cast(cp.Expression, part.term.norm.expression(Z))
             splits.append(Z == part.term.apply(A))
     bounds = [A[i, j] >= problem.low[j], A[i, j] <= problem.high[j]] if i.size else []
     return Formulation(
@@ -44,7 +46,7 @@ def dual(problem: SumOfNorms, lam: float) -> Formulation:
     for t, (part, capacity) in enumerate(zip(problem.parts, problem.capacities(lam), strict=True)):
         if len(capacity):
             F = flows[f"F{t}"] = cp.Variable(part.shape, name=f"F{t}")
-            limits.append(part.term.norm.dual_expression(F) <= capacity)
+            limits.append(cast(cp.Expression, part.term.norm.dual_expression(F)) <= capacity)
             outflow = part.term.adjoint(F) + outflow
     balance = U == outflow
     return Formulation(

@@ -1,4 +1,4 @@
-"""In rational arithmetic, ``objective − gap ≤ D`` and ``P ≤ objective``, for each kind of problem."""
+"""In rational arithmetic, ``objective − gap ≤ D`` and ``P ≤ objective``, for every problem."""
 
 import exact
 import numpy as np

@@ -33,9 +33,9 @@ def source(tmp_path, monkeypatch):
     return tmp_path / "kernels.py"
 
 
-def run(source, x=1.0):
+def run(source, x=1.0, **imported):
     """The result, and whether it came from the cache."""
-    namespace = {"__name__": __name__}
+    namespace = {"__name__": __name__, **imported}
     exec(compile(source.read_text(), source, "exec"), namespace)
     return namespace["shifted"](x), bool(namespace["shifted"].stats.cache_hits)
 
@@ -45,6 +45,20 @@ def test_the_cache_tells_signatures_and_sources_apart(source):
     assert [run(source), run(source, 1j)] == [(1235.5, True), (1234.5 + 1j, True)]
     source.write_text(SOURCE.replace("1234.5", "2.0"))
     assert run(source) == (3, False)
+
+
+def test_the_cache_notices_a_change_in_an_imported_kernel_or_constant(source):
+    caller = source.with_name("caller.py")
+    caller.write_text(SOURCE.replace("x + 1234.5", "callee(x) * factor"))
+
+    def call(factor):
+        imported = {"__name__": __name__}
+        exec(compile(source.read_text(), source, "exec"), imported)
+        return run(caller, callee=imported["shifted"], factor=factor)
+
+    assert [call(1), call(1), call(2)] == [(1235.5, False), (1235.5, True), (2471, False)]
+    source.write_text(SOURCE.replace("1234.5", "2.0"))
+    assert call(2) == (6, False)
 
 
 @pytest.mark.parametrize("damage", DAMAGE)

@@ -1,6 +1,6 @@
 """Convex biclustering as a scikit-learn estimator."""
 
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -73,7 +73,7 @@ class ConvexBiclustering(BiclusterMixin, BaseEstimator):  # type: ignore[misc]
             cutter = Cutter(self.path_, points, masses, islands, self.progress, term)
             cut = cutter.with_count(k, None) if k else cutter.without_count(None, None)
             labels.append(cut.labels)
-            self.path_ = cutter.path
+            self.path_ = cast(fast.SumOfNormsPath, cutter.path)
         self.row_labels_, self.column_labels_ = labels
         rows, columns = (np.equal.outer(np.unique(each), each) for each in labels)
         self.rows_, self.columns_ = (

@@ -212,18 +212,18 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def _validated(self, X: ArrayLike | Sparse, reset: bool) -> Floats:
         finite = "allow-nan" if self.allow_missing else True
-        X = validate_data(
+        table = validate_data(
             self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=finite
         )
         if (
-            not isinstance(X, np.ndarray)
-            and (cells := X.shape[0] * X.shape[1]) > _MOST_SPARSE_CELLS
+            not isinstance(table, np.ndarray)
+            and (cells := table.shape[0] * table.shape[1]) > _MOST_SPARSE_CELLS
         ):
             raise ValueError(
-                f"the sparse X of shape {X.shape} has {cells:,} cells, over the limit of "
+                f"the sparse X of shape {table.shape} has {cells:,} cells, over the limit of "
                 f"{_MOST_SPARSE_CELLS:,}, and centroids are dense; reduce it with TruncatedSVD"
             )
-        return np.ascontiguousarray(dense(X))
+        return np.ascontiguousarray(dense(table))
 
     def _counts(self, n: int) -> tuple[int | None, int | None]:
         """Check the parameters of the cut, and return ``n_clusters`` and ``min_cluster_size``."""

@@ -1,6 +1,7 @@
 """Array types, and read-only arrays."""
 
-from typing import Any, Protocol, Self, TypeAlias, TypeVar
+from collections.abc import Mapping
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,15 +20,14 @@ EPS = float(np.finfo(np.float64).eps)
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
 
-class Expression(Protocol):
-    """What the model needs of a CVXPY expression, which it cannot import."""
+class Table(Protocol):
+    """An array, or a CVXPY expression, which the model cannot import."""
 
     @property
-    def T(self) -> Self: ...  # noqa: D102
-    def __radd__(self, other: object) -> Self: ...
+    def shape(self) -> tuple[int, ...]: ...  # noqa: D102
 
 
-Table = TypeVar("Table", Floats, Expression)
+SameTable = TypeVar("SameTable", bound=Table)
 
 
 def frozen(array: _Array) -> _Array:
@@ -44,7 +44,7 @@ class Immutable:
             if isinstance(value, np.ndarray):
                 frozen(value)
 
-    def __setstate__(self, state: dict[str, object]) -> None:
+    def __setstate__(self, state: Mapping[str, object]) -> None:
         vars(self).update(state)
         self.__post_init__()
 

@@ -1,6 +1,7 @@
 """One call that judges an answer to any problem."""
 
 from collections.abc import Sequence
+from operator import methodcaller
 from typing import overload
 
 from numpy.typing import ArrayLike
@@ -34,5 +35,6 @@ def certify(problem: object, lam: object, centroids: object = None, flows: objec
     flows : array_like of shape (m, p), or one such for each term
         Any dual point F. A row past its capacity is scaled back to it, so the gap always holds.
     """
-    known = as_kind(problem, "problem", ClusteringProblem, SumOfNorms, DenoisingProblem)
-    return known.certify(lam, *(each for each in (centroids, flows) if each is not None))
+    as_kind(problem, "problem", ClusteringProblem, SumOfNorms, DenoisingProblem)
+    points = (each for each in (centroids, flows) if each is not None)
+    return methodcaller("certify", lam, *points)(problem)

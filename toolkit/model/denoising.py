@@ -60,8 +60,7 @@ class DenoisingProblem(Immutable):
     def pull(self, shares: Floats) -> Floats:
         """``U = L_w P + P L_v``, the gradient of the two smoothing terms."""
         rows, columns = self._laplacians
-        pull: Floats = rows @ shares + shares @ columns
-        return pull
+        return np.asarray(rows @ shares + shares @ columns)
 
     @cached_property
     def curvature(self) -> float:

@@ -35,7 +35,7 @@ def duality_gap(
         lambda e: _edge_sums((edges[e], capacity[e], flows[e]), rule, centroids, tally, columns)
     )
     parts.append(_node_sums(points, masses, robust_scale, centroids, tally, columns))
-    objective, gap, reducible, robust = map(sum, zip(*parts, strict=True))
+    objective, gap, reducible, robust = (sum(each, 0.0) for each in zip(*parts, strict=True))
     n_terms = n + len(edges)
     error = (gamma(p + 3 + len(parts)) + sum_error(n_terms)) * objective
     gap *= 1 + gamma(n_terms + p + 16)

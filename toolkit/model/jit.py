@@ -11,19 +11,17 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching, serialize
+from numba.extending import is_jitted
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function, fastmath: bool | set[str] = False) -> _Function:
-    """Compile on first use, and cache on disk if there is a place to write.
-
-    A kernel calls only kernels of its own file: the cache misses changes in other files.
-    """
+    """Compile on first use, and cache on disk if there is a place to write."""
     compiled: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
         compiled.compile = interrupt_deferred()(compiled.compile)
-        with suppress(RuntimeError):  # no folder is writable
+        with suppress(RuntimeError, OSError):  # no folder is writable
             compiled._cache = _Cache(function)
     return cast(_Function, compiled)
 
@@ -72,12 +70,20 @@ def interrupt_deferred() -> Iterator[None]:
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     """One file for each signature, behind a checksum. Any failure means compiling again.
 
-    numba's own files have none, so it would run damaged machine code.
+    numba's own files have none, so it would run damaged machine code. Nor does it notice changes
+    to the constants and kernels that a file imports, which this checksum covers.
     """
 
     def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function)
-        self._versions = repr((numba.__version__, self._impl.locator.get_source_stamp())).encode()
+        names = function.__globals__.values()
+        files = {each.py_func.__code__.co_filename for each in names if is_jitted(each)}
+        sources = [
+            Path(file).read_bytes() for file in sorted({function.__code__.co_filename, *files})
+        ]
+        constants = [each for each in names if isinstance(each, int | float)]
+        versions = repr((numba.__version__, constants)).encode()
+        self._versions = sha256(b"".join([versions, *sources])).digest()
 
     def load_overload(self, sig: object, target_context: Any) -> object:
         target_context.refresh()

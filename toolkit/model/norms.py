@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from proxcert.model.arrays import Expression, Floats, Table
+from proxcert.model.arrays import Floats, Table
 from proxcert.model.jit import inline_kernel, kernel
 from proxcert.model.rounding import UPSCALE
 
@@ -37,8 +37,8 @@ class Norm:
         q, for a built-in ℓq norm.
     """
 
-    expression: Callable[[Expression | Floats], Expression | Floats]
-    dual_expression: Callable[[Expression | Floats], Expression | Floats]
+    expression: Callable[[Table], Table]
+    dual_expression: Callable[[Table], Table]
     project: Callable[[Floats], Floats]
     symbol: str = r"\diamond"
     exponent: float | None = field(default=None, init=False)
@@ -123,11 +123,12 @@ def _row_norms(table: Table, q: float) -> Table:
 
 
 def _project(table: Floats, radii: Floats | float = 1.0, *, q: float) -> Floats:
-    column = np.reshape(radii, (-1, 1))
+    column: Floats = np.reshape(radii, (-1, 1))
     if q == 1:
         return np.clip(table, -column, column)
     if q == 2:
-        return table * (column / np.maximum(np.linalg.norm(table, axis=1, keepdims=True), column))
+        lengths: Floats = np.linalg.norm(table, axis=1, keepdims=True)
+        return table * (column / np.maximum(lengths, column))
     return project_l1(np.array(table, np.float64, order="C"), np.full(len(table), radii))
 
 

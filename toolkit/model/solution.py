@@ -73,9 +73,7 @@ class Certificate:
     @classmethod
     def _total(cls, parts: Sequence[Self]) -> Self:
         """That of a sum of independent problems."""
-        objective, gap, reducible, robust, point, _ = map(
-            sum, zip(*map(astuple, parts), strict=True)
-        )
+        objective, gap, reducible, robust, point, _ = np.sum([*map(astuple, parts)], 0).tolist()
         margin = (len(parts) + 2) * EPS
         gap = (gap + 2 * margin * objective) * (1 + margin)
         return cls(objective * (1 + margin), gap, reducible, robust, point * (1 + margin))

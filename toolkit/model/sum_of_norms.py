@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxcert.model.arrays import Floats, Immutable, Indices, Mask, Table, frozen
+from proxcert.model.arrays import Floats, Immutable, Indices, Mask, SameTable, frozen
 from proxcert.model.gap import SPACING
 from proxcert.model.latex import latex
 from proxcert.model.norms import require_holder
@@ -110,9 +110,10 @@ class SumOfNorms(Immutable):
             for flat, p in zip(np.split(dual, ends)[:-1], self.parts, strict=True)
         ]
 
-    def outflow(self, flows: Sequence[Table]) -> Table:
+    def outflow(self, flows: Sequence[SameTable]) -> SameTable:
         """``U = Σ Lᵀ F``, for arrays or CVXPY expressions."""
-        return sum((t.adjoint(f) for t, f in zip(self.terms, flows, strict=True)), 0 * self.X)
+        shares = (cast(Floats, t.adjoint(f)) for t, f in zip(self.terms, flows, strict=True))
+        return cast(SameTable, sum(shares, 0 * self.X))
 
     def feasible(self, lam: float, flows: Sequence[ArrayLike]) -> list[Floats]:
         """The flows, with each group that is past its capacity scaled back to it."""
@@ -126,7 +127,7 @@ class SumOfNorms(Immutable):
     def tidied(self, A: Floats, zeros: Sequence[Mask]) -> Floats:
         """A within its bounds, and exactly fused or zero where a term's zero groups say so."""
         for term, zero in zip(self.terms, zeros, strict=True):
-            table = A if term.on == "rows" else A.T
+            table = term._oriented(A)
             if term.graph:
                 table = averaged(
                     np.ascontiguousarray(table), np.ones(len(table)), term.clusters(zero)
@@ -134,7 +135,7 @@ class SumOfNorms(Immutable):
             elif not term.across and (np.diff(term.operator.indptr) == 1).all():
                 table = table.copy()
                 table[term.operator.indices[zero & (term.operator.data != 0)]] = 0
-            A = table if term.on == "rows" else table.T
+            A = term._oriented(table)
         return self.bounded(A)
 
     def bounded(self, A: Floats) -> Floats:
@@ -145,13 +146,12 @@ class SumOfNorms(Immutable):
     def robust_scale(self) -> float:
         """A generous diameter of the data that rests on its short distances, not on outliers."""
         X = np.where(self.missing, np.nan, self.X)
-        center = np.median(self.X, axis=int(X.shape[0] < X.shape[1]), keepdims=True)
-        lengths = [np.abs(X - center)] + [
-            np.linalg.norm(np.nan_to_num(part.term.apply(X)[part.weights > 0]), axis=1)
-            for part in self.parts
-            if part.term.graph
+        axis = int(len(X) < X.shape[1])  # the longer side holds the points
+        offsets = X - np.median(self.X, axis=axis, keepdims=True)
+        steps = [offsets.T if axis else offsets] + [
+            part.term.apply(X)[part.weights > 0] for part in self.parts if part.term.graph
         ]
-        return min(map(robust_diameter, lengths))
+        return min(robust_diameter(np.linalg.norm(np.nan_to_num(Z), axis=1)) for Z in steps)
 
     def certify(
         self, lam: float, primal: ArrayLike, flows: Sequence[ArrayLike] | Floats

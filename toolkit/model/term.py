@@ -1,13 +1,13 @@
 """One sum of norms in a penalty."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from proxcert.model.arrays import Floats, Immutable, Indices, Mask, Matrix, Sparse, Table
+from proxcert.model.arrays import Floats, Immutable, Indices, Mask, Matrix, SameTable, Sparse, Table
 from proxcert.model.graph import Graph
 from proxcert.model.norms import Norm, as_norm
 from proxcert.model.partition import components
@@ -65,10 +65,11 @@ class Term(Immutable):
                 graph = Graph(operator.n_nodes, operator.edges, spread)
                 weights = graph.weights
             operator = operator.incidence()
-        matrix = operator if hasattr(operator, "tocsr") else as_finite(operator, "operator")
-        if matrix.ndim != 2:
-            raise ValueError(f"operator must be a matrix, not of shape {matrix.shape}")
-        matrix = sparse.csr_array(matrix, copy=True)
+        if not isinstance(operator, Sparse):
+            operator = as_finite(operator, "operator")
+        if len(shape := np.shape(cast(Floats, operator))) != 2:
+            raise ValueError(f"operator must be a matrix, not of shape {shape}")
+        matrix = sparse.csr_array(cast(Matrix, operator), copy=True)
         matrix.data = as_finite(matrix.data, "operator")
         weights = as_finite(1 if weights is None else weights, "weights")
         self.__setstate__(
@@ -84,36 +85,35 @@ class Term(Immutable):
             }
         )
 
-    def apply(self, A: Table) -> Table:
+    def apply(self, A: SameTable) -> SameTable:
         """Z with one group a row, for an array or a CVXPY expression."""
-        Z = self.operator @ (A if self.on == "rows" else A.T)
-        return Z.T if self.across else Z
+        Z = self.operator @ self._oriented(A)
+        return cast(SameTable, Z.T if self.across else Z)
 
-    def adjoint(self, flows: Table) -> Table:
+    def adjoint(self, flows: SameTable) -> SameTable:
         """The transpose of `apply`."""
-        U = self._transposed @ (flows.T if self.across else flows)
-        return U if self.on == "rows" else U.T
+        F = cast(Floats, flows)
+        return cast(SameTable, self._oriented(self._transposed @ (F.T if self.across else F)))
+
+    def _oriented(self, table: Table) -> Floats:
+        """With the side that L combines as its rows. An expression acts here as an array does."""
+        return cast(Floats, table) if self.on == "rows" else cast(Floats, table).T
 
     def _image(self, A: Floats) -> tuple[Floats, Floats]:
         """`apply` without the cancellation that λ would magnify, and what error is left."""
-        L, table = self.operator, np.array(A if self.on == "rows" else A.T, order="C")
+        L, table = self.operator, np.array(self._oriented(A), order="C")
         Z, error = accurate_product((L.indptr, L.indices, L.data), table)
         return (Z.T, error.T) if self.across else (Z, error)
 
     def _adjoint_error(self, flows: Floats, n_roundings: int) -> Floats:
         """A bound on the error of `adjoint`, if each product has been rounded so often before."""
         depths = np.diff(self._transposed.indptr)[:, None]
-        traffic = self._absolute_transposed @ np.abs(flows.T if self.across else flows)
-        error: Floats = gamma(1) * (depths + n_roundings) * traffic
-        return error if self.on == "rows" else error.T
-
-    @cached_property
-    def _absolute_transposed(self) -> Matrix:
-        return abs(self._transposed)
+        traffic = self._absolute.T @ np.abs(flows.T if self.across else flows)
+        return self._oriented(gamma(1) * (depths + n_roundings) * traffic)
 
     def magnitudes(self, A: Floats) -> Floats:
         """For each group, the sum of the absolute products that `apply` adds up."""
-        products = self._absolute @ np.abs(A if self.on == "rows" else A.T)
+        products = self._absolute @ np.abs(self._oriented(A))
         total: Floats = products.sum(axis=0 if self.across else 1)
         return total
 

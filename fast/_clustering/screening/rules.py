@@ -7,7 +7,7 @@ from proxcert.fast._clustering.network import Network, loads
 from proxcert.fast._clustering.screening.gap_ball import GapBall, position_error
 from proxcert.fast._clustering.spanning import bridges, spanning, subtree_sums, tree_labels
 from proxcert.model.arrays import Floats, Indices, Mask
-from proxcert.model.partition import centered, first_members
+from proxcert.model.partition import centered, first_members, totals
 
 _SKELETON_LOAD = 0.9  # edges below this load are tried as the skeleton of clusters
 
@@ -77,17 +77,17 @@ def cluster_rule(ball: GapBall, forest: Indices, flows: Floats) -> Mask:
     stiffness, doubt = (network.at_nodes(bound * crossing) for bound in _flow_bounds(ball))
 
     sums = subtree_sums(forest, np.column_stack([masses, stiffness, doubt, surplus]))
-    totals = [np.bincount(groups, v)[groups[child]] for v in (masses, stiffness, doubt)]
+    whole = [np.bincount(groups, v)[groups[child]] for v in (masses, stiffness, doubt)]
     below = sums[:, :3].T
-    above = np.array(totals) * (1 + ball.margin) - below
-    share, other_share = below[0] / totals[0], above[0] / totals[0]
+    above = np.array(whole) * (1 + ball.margin) - below
+    share, other_share = below[0] / whole[0], above[0] / whole[0]
     # The boundary's error below the edge, above it, and in sum.
     low, high = (ball.dual_radius * np.sqrt(side[1]) + side[2] for side in (below, above))
-    net = ball.widening * ball.dual_radius * np.sqrt(totals[0])
+    net = ball.widening * ball.dual_radius * np.sqrt(whole[0])
     error = np.minimum(
         other_share * low + share * high, np.minimum(low + share * net, high + other_share * net)
     )
-    error += ball.widening * drift * np.sqrt(totals[0]) + rounding[groups[child]]
+    error += ball.widening * drift * np.sqrt(whole[0]) + rounding[groups[child]]
 
     forwards = np.where(network.edges[edge, 0] == child, 1.0, -1.0)[:, None]
     balanced = flows.take(edge, axis=0) + forwards * sums[:, 3:]
@@ -100,7 +100,7 @@ def _surplus(ball: GapBall, table: Floats, groups: Indices) -> tuple[Floats, Flo
     """Mass times each row less its group's mean; and the rounding of any sum within each group."""
     masses = ball.network.masses
     offsets = table - table[first_members(groups)].take(groups, axis=0)
-    rounding = ball.margin * np.bincount(groups, masses * np.abs(offsets).sum(axis=1))
+    rounding = ball.margin * totals(masses * np.abs(offsets).sum(axis=1), groups)
     return centered(offsets, masses, groups) * masses[:, None], rounding
 
 
