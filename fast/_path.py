@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +13,7 @@ from proxcert.model import Certificate, ClusteringProblem, SumOfNorms
 from proxcert.model.arrays import Floats, Indices, Mask, frozen
 from proxcert.model.display import Summary, short
 from proxcert.model.jit import kernel
-from proxcert.model.solution import Fusing, Outcome
+from proxcert.model.solution import Fusing
 from proxcert.model.validation import as_finite, as_nonnegative
 
 FAR = 4.0  # flows predict those at another λ only up to this factor
@@ -51,6 +51,10 @@ class WarmStart:
         """One step further on."""
         return type(self)(lam, point, self.lam, self.point.dual)
 
+    def without_flows(self, lam: float) -> Self:
+        """For when rounding has grown: flows around cycles are of no use, but rise with λ."""
+        return type(self)(lam, Start(self.point.primal, np.zeros_like(self.point.dual)))
+
     def predict(self, lam: float) -> Start:
         """Extrapolate the flows linearly in λ, which keeps lasting clusters in balance.
 
@@ -72,20 +76,7 @@ def _extrapolate(old: Floats, new: Floats, steps: float, ahead: Floats) -> None:
         ahead[t] = new[t] + steps * (new[t] - old[t])
 
 
-class Level(Outcome, Protocol):
-    """What a path knows at each λ; see `ClusteringSolution`."""
-
-    @property
-    def lam(self) -> float: ...
-    @property
-    def labels(self) -> Indices: ...
-    @property
-    def centroids(self) -> Floats: ...
-    @property
-    def n_clusters(self) -> int: ...
-
-
-_Level = TypeVar("_Level", bound=Level)
+_Level = TypeVar("_Level", bound=Fusing)
 _Problem = TypeVar("_Problem", ClusteringProblem, SumOfNorms)
 
 

@@ -10,10 +10,12 @@ import numpy as np
 from tqdm import tqdm
 
 from proxcert.model.arrays import Floats
-from proxcert.model.solution import Certificate, Outcome, Solution, Status
+from proxcert.model.solution import Certificate, Solution, Status
 from proxcert.model.validation import as_count, as_jobs, as_tol, require_choice
 
 MAX_ITER = 200_000
+SETTLED = ("solved", "rounding")  # after which no method can do better
+_PROGRESS = 0.9  # the gap must fall below this share of what it was
 _PATIENCE = 10_000  # iterations without progress; q = ∞ can pause for thousands and then go on
 _DELAY_SECONDS = 3.0  # before progress shows
 
@@ -74,12 +76,12 @@ def run(
     for iterate in iterates:
         callback(iterate)
         certificate, status = iterate.certificate, iterate.certificate.status(settings.tol)
-        # The bounds on rounding are generous, so a gap that still falls fast may yet pass them.
-        if status == "solved" or (status and certificate.gap >= last_gap / 2):
+        # The bounds on rounding are generous, so a gap that still falls may yet pass them.
+        if status == "solved" or (status and certificate.gap >= _PROGRESS * last_gap):
             return iterate, status
         if iterate.n_iter >= settings.max_iter:
             return iterate, status or "max_iter"
-        if certificate.reducible_gap < 0.9 * best_gap:
+        if certificate.reducible_gap < _PROGRESS * best_gap:
             best_gap, best_at = certificate.reducible_gap, iterate.n_iter
         elif iterate.n_iter > 2 * best_at + _PATIENCE:
             break
@@ -171,7 +173,7 @@ class Monitor:
         self._bar.set_postfix_str(note, refresh=False)
         self._bar.update(count)
 
-    def history(self, answer: Outcome) -> Floats:
+    def history(self, answer: Solution) -> Floats:
         """See `Solution`."""
         return np.array(list((self._gaps | {answer.n_iter: answer.gap}).items()))
 

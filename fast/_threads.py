@@ -9,8 +9,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from operator import call
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar
 
 from proxcert.model.jit import n_threads
 
@@ -61,10 +60,3 @@ def threaded(
     for other in others:
         results += other()
     return results
-
-
-def together(
-    first: Callable[[], _Item], second: Callable[[], _Result], n_entries: float
-) -> tuple[_Item, _Result]:
-    """Two calls, `threaded`."""
-    return cast(tuple[_Item, _Result], tuple(threaded(call, [first, second], n_entries)))

@@ -15,7 +15,7 @@ from proxcert.fast._clustering.laplacian import Laplacian
 from proxcert.fast._clustering.network import Network
 from proxcert.fast._run import Settings, Start
 from proxcert.model.arrays import Floats, Indices
-from proxcert.model.jit import kernel
+from proxcert.model.jit import kernel, unroll
 from proxcert.model.norms import clip_l1
 from proxcert.model.partition import averaged, components
 
@@ -47,12 +47,12 @@ class Splitting:
             self._penalty = old = penalty
         edges = (network.edges, network.capacity, old, self._softness)
         state = (network.points, network.masses, self.centroids, self.differences, self.flows)
-        l1, unroll = network.l1, network.unroll
+        l1, columns = network.l1, unroll(self.flows.shape[1])
         # Solving for the change in A keeps its digits, and warm-starts an iterative solve.
-        residual = _step(edges, l1, state, 0.0, unroll)
+        residual = _step(edges, l1, state, 0.0, columns)
         for _ in range(count):
             self.centroids += self._inverse(residual)
-            residual = _step(edges, l1, state, RELAXATION, unroll)
+            residual = _step(edges, l1, state, RELAXATION, columns)
 
 
 class Admm:

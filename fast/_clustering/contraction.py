@@ -5,12 +5,10 @@ import math
 import numpy as np
 
 from proxcert.fast._clustering.bands import banded
-from proxcert.fast._clustering.network import FlowGraph, Links, Network
-from proxcert.fast._clustering.spanning import route, tree_labels
+from proxcert.fast._clustering.network import FlowGraph, Links
 from proxcert.model.arrays import Floats, Indices, Mask
 from proxcert.model.jit import kernel, unroll, vector_kernel
-from proxcert.model.partition import centered, first_members, means, totals
-from proxcert.model.rounding import gamma
+from proxcert.model.partition import totals
 
 
 class Coarsening:
@@ -64,38 +62,6 @@ class Coarsening:
     def spread(self, coarse_values: Floats, values: Floats) -> None:
         """Give each edge between groups the value of its bundle."""
         values[self._between] = coarse_values.take(self._bundles)
-
-
-class Contraction:
-    """The problem with each tree of a rooted ``forest`` as one node, and the way back."""
-
-    def __init__(self, network: Network, forest: Indices) -> None:
-        self._fine, self._forest = network, forest
-        self.groups = groups = tree_labels(len(network.points), network.edges, forest)
-        self._coarsening = Coarsening(network, groups, network.points.shape[1])
-        points, graph = means(network.points, network.masses, groups), self._coarsening.coarse
-        # A mean adds up offsets from the first member, and then that member.
-        offsets = network.points - network.points[first_members(groups)].take(groups, axis=0)
-        depths = totals(network.depths, groups)
-        drift = (4 * depths[:, None] + 4) * means(np.abs(offsets), network.masses, groups)
-        error = network.data_error + gamma(1) * graph.size(drift + np.abs(points))
-        self.coarse = Network(*graph.fields, points, network.robust_scale, error, depths)
-
-    def apply(self, flows: Floats) -> Floats:
-        """Sum the flows of parallel edges."""
-        return self._coarsening.sum(flows)
-
-    def invert(self, flows: Floats, coarse_flows: Floats) -> Floats:
-        """Change ``flows`` to add up to ``coarse_flows`` and to make each group coincide.
-
-        Flows inside a group may end past their capacity: a sign that it is not fused.
-        """
-        fine, flows = self._fine, flows.copy()
-        positions = fine.positions(flows)
-        self._coarsening.share(coarse_flows, flows, positions)
-        surplus = centered(positions, fine.masses, self.groups) * fine.masses[:, None]
-        route(self._forest, fine.edges, surplus, flows)
-        return flows
 
 
 @kernel

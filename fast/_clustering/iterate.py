@@ -14,19 +14,11 @@ from proxcert.model.partition import averaged, between, components, first_member
 
 @dataclass(frozen=True)
 class ClusterIterate(Iterate):
-    """Centroids, feasible flows and their gap.
+    """Centroids, feasible flows and their gap."""
 
-    Attributes
-    ----------
-    labels : ndarray of int, optional
-        Connected parts on which the centroids are equal. From `fuse_ties`, the largest such.
-    screened, proposed : ndarray of bool, optional
-        The edges that were contracted on a proof, and on a guess.
-    """
-
-    labels: Indices | None = None
-    screened: Mask | None = None
-    proposed: Mask | None = None
+    labels: Indices | None = None  # connected parts on which the centroids are equal
+    screened: Mask | None = None  # the edges that were contracted on a proof
+    proposed: Mask | None = None  # and on a guess
 
 
 Iterates = Callable[[Network, Start, Settings], Iterator[ClusterIterate]]

@@ -64,7 +64,7 @@ def _proximal_steps(presolve: Presolve, bounds: "Bounds", settings: Settings) ->
 
     Without the nudge, A would shrink to 0 and lose its digits.
     """
-    point, n_iter, stalls = presolve.cold_start(), 0, 0
+    point, n_iter, stalls = presolve.apply(None).point, 0, 0
     while True:
         lam, gap = bounds.lower, max(bounds.upper - bounds.lower, 0.0)
         yield Iterate(*point, Certificate(bounds.upper, gap, gap, lam, gap), n_iter)
@@ -90,7 +90,7 @@ class Bounds:
         self._witness = self._unit.points
         self.lower, self.upper = 0.0, np.inf
         self.raise_lower(self._witness)
-        self.cut_upper(presolve.cold_start().dual, 1.0)
+        self.cut_upper(presolve.apply(None).point.dual, 1.0)
 
     def nudged(self, size: float) -> Floats:
         """X̃ plus the A that gave the lower bound, at ``size`` times that of its component."""

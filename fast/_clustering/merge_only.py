@@ -14,8 +14,7 @@ from proxcert.fast._clustering.multilevel.settings import CONTINUATION_TOL
 from proxcert.fast._clustering.multilevel.sweeps import Ascent, Budget
 from proxcert.fast._clustering.network import LEAST_CAPACITY, Network
 from proxcert.fast._clustering.presolve import Presolve
-from proxcert.fast._clustering.solution import Answer, Level
-from proxcert.fast._path import WarmStart
+from proxcert.fast._clustering.solution import Level, at_zero, compact, make_level
 from proxcert.fast._run import Iterate, Settings, Start, run
 from proxcert.model.arrays import Indices
 from proxcert.model.graph import edge_lengths
@@ -31,7 +30,7 @@ class MergeOnly:
 
     def __init__(self, presolve: Presolve, settings: Settings) -> None:
         self._presolve, self._settings = presolve, settings
-        self._unit, self._warm = presolve.network(1.0), WarmStart(0.0, presolve.cold_start())
+        self._unit, self._warm = presolve.network(1.0), presolve.apply(None)
         self._nodes: Indices = np.arange(len(self._unit.points))  # where each first node went
         self._spread = self._robust_spread = 0.0  # ½ Σ m_i ‖x_i − its node's mean‖²
         self._labels: Indices | None = None
@@ -40,9 +39,8 @@ class MergeOnly:
         """The answer at the next λ. Its status is that of the contracted problem."""
         presolve, tol = self._presolve, _LOOSENING * self._settings.tol
         if lam == 0 or not len(self._nodes):
-            return replace(
-                Answer.at_zero(presolve.problem).level(), lam=lam, certificate=_only(0.0)
-            )
+            clusters = compact(at_zero(presolve.problem).labels, presolve.problem.X)
+            return make_level(lam, _only(0.0), "solved", 0, clusters)
         budget = Budget(len(presolve.edges), self._settings.max_iter)
         for nearer in continuation(presolve, self._warm.lam, lam):
             self._step(nearer, min(100 * tol, CONTINUATION_TOL), budget)
@@ -59,7 +57,7 @@ class MergeOnly:
         if self._labels is None or self._labels.max() >= len(centers):
             self._labels = labels  # otherwise they are the same, and stored once
         objective = float(self._spread + loss + lam * (unit.capacity * steps).sum())
-        return Level(lam, _only(objective), status, budget.n_iter, self._labels, centers)
+        return make_level(lam, _only(objective), status, budget.n_iter, (self._labels, centers))
 
     def _step(self, lam: float, tol: float, budget: Budget) -> Status:
         """Solve, and merge the clusters."""

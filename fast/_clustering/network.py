@@ -11,8 +11,8 @@ import numpy as np
 from proxcert.fast._clustering.bands import Bands
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.gap import duality_gap
-from proxcert.model.jit import kernel, unroll, vector_kernel
-from proxcert.model.partition import centered, components
+from proxcert.model.jit import kernel, unroll
+from proxcert.model.partition import centered, components, totals
 from proxcert.model.solution import Certificate
 
 LEAST_CAPACITY = 1e-290  # keeps 1/c finite; `Presolve.invert` scales such flows back
@@ -80,9 +80,9 @@ class FlowGraph:
         """``Z = CA``."""
         return centroids.take(self.edges[:, 0], axis=0) - centroids.take(self.edges[:, 1], axis=0)
 
-    def at_nodes(self, values: Floats, signed: bool = False) -> Floats:
-        """Add a number from each edge to both its ends; if ``signed``, this is ``Cᵀ values``."""
-        return _at_nodes(len(self.masses), self.edges, values, -1.0 if signed else 1.0)
+    def at_nodes(self, values: Floats) -> Floats:
+        """Add a number from each edge to both its ends."""
+        return totals(values.repeat(2), self.edges.ravel(), len(self.masses))
 
     def size(self, table: Floats) -> float:
         """``√(Σ_i m_i ‖row_i‖²)``."""
@@ -91,20 +91,12 @@ class FlowGraph:
 
 @dataclass(frozen=True, eq=False)
 class Network(FlowGraph):
-    """A `FlowGraph` with a point at each node.
-
-    Attributes
-    ----------
-    data_error : float
-        How far centring and averaging may have moved the points, by `size`.
-    summands : ndarray of shape (n,), optional
-        After a contraction, how many nodes and ends of edges were added up in each node.
-    """
+    """A `FlowGraph` with a point at each node."""
 
     points: Floats
     robust_scale: float
-    data_error: float
-    summands: Floats | None = None
+    data_error: float  # how far centring and averaging may have moved the points, by `size`
+    summands: Floats | None = None  # after a contraction, the nodes and ends of edges in each node
 
     @cached_property
     def depths(self) -> Floats:
@@ -121,11 +113,6 @@ class Network(FlowGraph):
     def centered(self) -> Self:
         """The same, with each component's mean at the origin."""
         return replace(self, points=centered(self.points, self.masses, self.parts))
-
-    @property
-    def unroll(self) -> tuple[int, ...]:
-        """See `unroll`."""
-        return unroll(self.points.shape[1])
 
     def positions(self, flows: Floats) -> Floats:
         """``A(F) = X − M⁻¹CᵀF``."""
@@ -148,29 +135,15 @@ def _add_outflow(edges: Indices, flows: Floats, total: Floats, unroll: tuple[int
             total[j, k] -= flows[e, k]
 
 
-@kernel
-def _at_nodes(n_nodes: int, edges: Indices, values: Floats, sign: float) -> Floats:
-    totals = np.zeros(n_nodes)
-    for e in range(len(edges)):
-        totals[edges[e, 0]] += values[e]
-        totals[edges[e, 1]] += sign * values[e]
-    return totals
-
-
-@kernel
 def loads(flows: Floats, capacity: Floats, l1: bool) -> Floats:
     """``‖f_e‖ / c_e``, which is 1 on a saturated edge."""
-    load = np.empty(len(flows))
-    for e in range(len(flows)):
-        total, scale = 0.0, 1 / capacity[e]
-        for k in range(flows.shape[1]):
-            share = scale * flows[e, k]
-            total += abs(share) if l1 else share * share
-        load[e] = total if l1 else math.sqrt(total)
-    return load
+    inverse_load = np.empty(len(flows))
+    _clip(flows, capacity, l1, (np.empty_like(flows), inverse_load), unroll(flows.shape[1]))
+    with np.errstate(divide="ignore", over="ignore"):
+        return 1 / inverse_load
 
 
-@vector_kernel
+@kernel
 def _clip(
     flows: Floats, capacity: Floats, l1: bool, out: tuple[Floats, Floats], unroll: tuple[int, ...]
 ) -> None:

@@ -14,7 +14,13 @@ from proxcert.fast._clustering.iterate import ClusterIterate, judged
 from proxcert.fast._clustering.lambda_max import Bounds
 from proxcert.fast._clustering.multilevel.method import continued
 from proxcert.fast._clustering.presolve import Presolve
-from proxcert.fast._clustering.solution import Answer, FastSolution, Level, compact
+from proxcert.fast._clustering.solution import (
+    FastSolution,
+    Level,
+    compact,
+    judged_solution,
+    make_level,
+)
 from proxcert.fast._clustering.solver import Solver, is_plain
 from proxcert.fast._clustering.tree_dp import TreeDP
 from proxcert.fast._path import STEP, Path, WarmStart, collect, default_grid
@@ -38,21 +44,21 @@ class ClusteringPath(Path[ClusteringProblem, Level]):
     @property
     def n_screened(self) -> Indices:
         """The edges contracted on a proof at each λ; see `FastSolution`."""
-        return frozen(np.array([level.counts[0] for level in self._levels]))
+        return frozen(np.array([level.n_screened for level in self._levels]))
 
     @property
     def n_proposed(self) -> Indices:
         """The edges contracted on a guess at each λ."""
-        return frozen(np.array([level.counts[1] for level in self._levels]))
+        return frozen(np.array([level.n_proposed for level in self._levels]))
 
     @property
     def n_restored(self) -> Indices:
         """The proposed edges that turned out active at each λ."""
-        return frozen(np.array([level.counts[2] for level in self._levels]))
+        return frozen(np.array([level.n_restored for level in self._levels]))
 
     def centers(self, i: int) -> Floats:
         """Each cluster's centroid, of shape (n_clusters[i], p)."""
-        return self._levels[i].centers
+        return self._levels[i].primal
 
     def solution(self, i: int, *, max_iter: int = MAX_ITER) -> FastSolution:
         """The solution at ``lambdas[i]`` with its flows, so that anyone can verify its gap.
@@ -61,39 +67,36 @@ class ClusteringPath(Path[ClusteringProblem, Level]):
         uncertified one is solved afresh, to ``tol``. Either takes about one solve.
         """
         level, settings = self._levels[i], Settings(self.tol, max_iter).validated()
-        flows, start = np.zeros((self.problem.graph.n_edges, level.centers.shape[1])), None
+        flows, start = np.zeros((self.problem.graph.n_edges, level.primal.shape[1])), None
         if 2 * level.n_clusters < len(level.labels):  # enough has fused to beat a cold start
             start = WarmStart(level.lam, Start(level.centroids, flows))
         if math.isnan(level.gap) or level.lam == 0:
             solution = split.solve(self.problem, level.lam, settings, start)
         else:
-            solution = self._with_flows(level, settings, start).solution()
+            solution = self._with_flows(level, settings, start)
         warn_unless_solved(solution, self.tol, f" at lam={level.lam:g}")
         return solution
 
     def including(self, solution: ClusteringSolution) -> Self:
         """A copy, sorted by λ, with a solution of its problem added or in place of one at its λ."""
         certificate = self._recertified(as_kind(solution, "solution", ClusteringSolution))
-        status, counts = certificate.status(self.tol) or solution.status, (0, 0, 0)
-        if isinstance(solution, FastSolution):
-            counts = solution.n_screened, solution.n_proposed, solution.n_restored
+        status = certificate.status(self.tol) or solution.status
+        counts = solution._counts if isinstance(solution, FastSolution) else (0, 0, 0)
         clusters = compact(solution.labels, solution.centroids)
         return self._including(
-            Level(solution.lam, certificate, status, solution.n_iter, *clusters, counts)
+            make_level(solution.lam, certificate, status, solution.n_iter, clusters, counts)
         )
 
-    def _with_flows(self, level: Level, settings: Settings, start: WarmStart | None) -> Answer:
+    def _with_flows(
+        self, level: Level, settings: Settings, start: WarmStart | None
+    ) -> FastSolution:
         """Solve ten times more tightly, until the flows certify the level's centroids."""
         problem, lam = self.problem, level.lam
         presolve, centroids = Presolve(problem), level.centroids
         network, inside = presolve.network(lam), presolve.centroids_in(centroids)
         if TreeDP.supports(problem):
             start = WarmStart(lam, TreeDP(problem).solve(lam))
-        warm = (
-            WarmStart(lam, presolve.apply(start.point))
-            if start
-            else WarmStart(0, presolve.cold_start())
-        )
+        warm = presolve.apply(start)
         tighter = replace(settings, tol=min(level.gap / (level.objective or 1), self.tol) / 10)
 
         def iterates() -> Iterator[ClusterIterate]:
@@ -107,8 +110,8 @@ class ClusteringPath(Path[ClusteringProblem, Level]):
         last, status = run(iterates(), replace(settings, tol=0))
         point = Start(centroids, presolve.invert(last.start, lam).dual)
         status = status if status == "max_iter" else level.status
-        answer = Answer.judged(problem, lam, point, self.tol, status)
-        return answer._replace(labels=level.labels, n_iter=last.n_iter, counts=level.counts)
+        found = judged_solution(problem, lam, point, self.tol, status, counts=level._counts)
+        return replace(found, labels=level.labels, n_iter=last.n_iter)
 
     def _columns(self) -> dict[str, NDArray[np.generic]]:
         return {"lam": self.lambdas, "n_clusters": self.n_clusters, **super()._columns()}

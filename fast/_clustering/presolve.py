@@ -40,7 +40,10 @@ class Presolve:
         self._node_of_row = node_of_row = np.full(len(X), -1)
         node_of_row[self._rows] = np.arange(n)
 
-        ends, order = _shuffled(n, node_of_row.take(edges))
+        i, j = node_of_row.take(edges).T
+        low, high = np.minimum(i, j), np.maximum(i, j)
+        order = _shuffled(np.argsort(low * n + high))
+        ends = np.column_stack([low, high]).astype(np.uint32).take(order, axis=0)
         self.copies = copies = X.shape[1] if problem.norm == 1 else 1
         bands = None
         if copies > 1:
@@ -102,15 +105,13 @@ class Presolve:
         """Whether the network at ``lam`` has the user's own numbers, and so the same gap."""
         return self._centers is None and lam * self._least_weight > LEAST_CAPACITY
 
-    def cold_start(self) -> Start:
-        """The solution at λ = 0."""
-        points = self._unit.points
-        return Start(points, np.zeros((len(self._unit.edges), points.shape[1])))
-
-    def apply(self, start: Start) -> Start:
-        """A user's centroids and flows, as those of the network."""
-        flows = self._stack(start.dual.take(self._edges, axis=0) * self._signs)
-        return Start(self.centroids_in(start.primal), flows)
+    def apply(self, start: WarmStart | None) -> WarmStart:
+        """A user's start, as one on the network; by default the solution at λ = 0."""
+        if start is None:
+            points = self._unit.points
+            return WarmStart(0.0, Start(points, np.zeros((len(self.edges), points.shape[1]))))
+        flows = self._stack(start.point.dual.take(self._edges, axis=0) * self._signs)
+        return WarmStart(start.lam, Start(self.centroids_in(start.point.primal), flows))
 
     def invert(self, point: Start, lam: float) -> Start:
         """The network's centroids and feasible flows at ``lam``, as the user's."""
@@ -202,29 +203,11 @@ def _node_order(X: Floats, edges: Indices) -> Indices:
 
 
 @kernel
-def _shuffled(n_nodes: int, edges: Indices) -> tuple[Indices, Indices]:
-    """The edges from lower to higher node, sorted and then shuffled in windows; and their places.
-
-    Successive edges that share a node stall the processor, and mix more slowly.
-    """
-    order = np.arange(len(edges))
-    for higher in (True, False):  # a radix sort
-        keys, starts = np.empty(len(edges), np.uint32), np.zeros(n_nodes + 1, np.int64)
-        for t, e in enumerate(order):
-            keys[t] = max(edges[e, 0], edges[e, 1]) if higher else min(edges[e, 0], edges[e, 1])
-            starts[keys[t] + 1] += 1
-        for node in range(n_nodes):
-            starts[node + 1] += starts[node]
-        unsorted, order = order, np.empty_like(order)
-        for t, key in enumerate(keys):
-            order[starts[key]] = unsorted[t]
-            starts[key] += 1
+def _shuffled(order: Indices) -> Indices:
+    """Within windows: successive edges that share a node stall the processor, and mix slowly."""
     draw = 1
-    for t in range(len(edges)):
+    for t in range(len(order)):
         draw = draw * 48_271 % 2_147_483_647  # Park and Miller's generator
         other = t - draw % (t % _SHUFFLE_WINDOW + 1)
         order[t], order[other] = order[other], order[t]
-    ends = np.empty((len(edges), 2), np.uint32)
-    for t, e in enumerate(order):
-        ends[t, 0], ends[t, 1] = min(edges[e, 0], edges[e, 1]), max(edges[e, 0], edges[e, 1])
-    return ends, order
+    return order

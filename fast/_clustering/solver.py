@@ -4,110 +4,29 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from proxcert.fast._clustering.admm import Admm
 from proxcert.fast._clustering.iterate import ClusterIterate, Iterates, fuse_ties
 from proxcert.fast._clustering.multilevel.method import continued, multilevel
-from proxcert.fast._clustering.network import Network
 from proxcert.fast._clustering.presolve import Presolve
 from proxcert.fast._clustering.screening.cigar import Cigar
-from proxcert.fast._clustering.screening.eater import eater
-from proxcert.fast._clustering.screening.reduce import Rule, screened
-from proxcert.fast._clustering.screening.rules import gap_rules
-from proxcert.fast._clustering.solution import Answer, PresolvedAnswer
+from proxcert.fast._clustering.screening.reduce import RULES, Rule, require_rule, screened
+from proxcert.fast._clustering.solution import (
+    Counts,
+    FastSolution,
+    at_zero,
+    judged_solution,
+    make_level,
+)
 from proxcert.fast._clustering.tree_dp import TreeDP
 from proxcert.fast._path import WarmStart
-from proxcert.fast._run import Method, Monitor, Settings, chosen, run
+from proxcert.fast._run import SETTLED, Method, Monitor, Settings, Start, chosen, counted_from, run
 from proxcert.model import ClusteringProblem
-from proxcert.model.validation import require_choice
+from proxcert.model.graph import edge_lengths
+from proxcert.model.partition import first_members, within
 
-RULES: dict[str, Rule] = {"gap": gap_rules, "eater": eater}
 _LEAST_SCREENED_TREE, _LEAST_SCREENED_FILL = 3_000, 8  # below these, ADMM's steps beat the rules
-
-
-class _Exact:
-    def __init__(self, solver: "Solver") -> None:
-        self._problem, self._tol = solver.problem, solver.settings.tol
-        self._dp = TreeDP(solver.problem)
-
-    def __call__(self, lam: float, start: WarmStart | None, monitor: Monitor) -> Answer:
-        return Answer.judged(self._problem, lam, self._dp.solve(lam), self._tol, "stalled")
-
-
-class _Multilevel:
-    """Starts from the user's point if there is one, and else from its own last two answers."""
-
-    def __init__(self, solver: "Solver") -> None:
-        self._presolve, self._settings = solver.presolve, solver.settings
-        self._warm = WarmStart(0.0, self._presolve.cold_start())
-        self._method: Iterates = multilevel
-        self._rule = RULES.get(self._settings.screening or "")
-        self._cigar = Cigar(self._presolve, None) if self._settings.screening == "cigar" else None
-
-    def __call__(self, lam: float, start: WarmStart | None, monitor: Monitor) -> PresolvedAnswer:
-        presolve, network, tol = self._presolve, self._presolve.network(lam), self._settings.tol
-        if start:
-            self._warm = WarmStart(start.lam, presolve.apply(start.point))
-        # Centroids round once more on their way out of a presolve that moved them.
-        settings = replace(self._settings, tol=tol if presolve.is_exact(lam) else 0.9 * tol)
-        iterate, status = run(self._iterates(network, lam, settings, monitor), settings, monitor)
-        if status in ("solved", "rounding"):
-            iterate = fuse_ties(network, iterate, settings.tol)
-        else:
-            iterate = replace(iterate, labels=None)
-        self._warm = self._warm.then(lam, iterate.start)
-        return PresolvedAnswer(presolve, lam, iterate, status, tol)
-
-    def _iterates(
-        self, network: Network, lam: float, settings: Settings, monitor: Monitor
-    ) -> Iterator[ClusterIterate]:
-        guide = self._cigar.propose(lam, self._warm.lam) if self._cigar else self._rule
-        if guide is not None:
-            return screened(
-                self._method, guide, network, self._warm.predict(lam), settings, monitor.tick
-            )
-        if self._method is multilevel:
-            return continued(self._presolve, network, lam, self._warm, settings, monitor.tick)
-        return self._method(network, self._warm.predict(lam), settings)
-
-
-class _Admm(_Multilevel):
-    def __init__(self, solver: "Solver") -> None:
-        super().__init__(solver)
-        self._method = admm = Admm()
-        if self._settings.screening == "auto":
-            unit = self._presolve.network(1.0)
-            if solver.problem.graph.is_forest:
-                pays = len(unit.edges) >= _LEAST_SCREENED_TREE
-            else:
-                pays = not unit.l1 and admm.laplacian(unit).fill > _LEAST_SCREENED_FILL
-            self._rule = gap_rules if pays else None
-
-
-_Stage = Callable[[float, WarmStart | None, Monitor], Answer | PresolvedAnswer]
-
-METHODS: dict[str, Method[ClusteringProblem, Callable[["Solver"], _Stage]]] = {
-    "tree_dp": Method(
-        _Exact,
-        lambda problem, settings: is_plain(settings) and TreeDP.supports(problem),
-        "a forest, no screening, and q = 1, or one column, or q = ∞ with two",
-    ),
-    "multilevel": Method(_Multilevel),
-    "admm": Method(_Admm, by_default=False),
-}
-
-
-def is_plain(settings: Settings) -> bool:
-    """Whether neither ADMM nor a rule is asked for."""
-    return settings.method != "admm" and settings.screening in ("auto", None)
-
-
-def require_rule(
-    rule: str | None, name: str, problem: ClusteringProblem, *more: str | None
-) -> None:
-    """Refuse a rule that is unknown, or that the graph does not allow."""
-    require_choice(rule, name, [*RULES, "cigar", *more])
-    if rule == "eater" and not problem.graph.is_forest:
-        raise ValueError('Eater needs a tree or forest, but the graph has a cycle; use "gap"')
 
 
 class Solver:
@@ -115,26 +34,126 @@ class Solver:
 
     def __init__(self, problem: ClusteringProblem, settings: Settings) -> None:
         require_rule(settings.screening, "screening", problem, "auto", None)
-        self.problem, self.settings = problem, settings
+        self.problem, self.settings, self._admm = problem, settings, Admm()
         self._methods = chosen(METHODS, problem, settings)
-        self._stages: list[_Stage] = []
+        self._warm: WarmStart | None = None
+        self.needs_flows = True  # or else an answer may be just a `Level`
+
+    def solve(self, lam: float, start: WarmStart | None, monitor: Monitor) -> FastSolution:
+        """The answer of the first method that does not stall. Each goes on from the one before.
+
+        Without a ``start``, the last two answers serve.
+        """
+        if lam == 0:
+            return at_zero(self.problem)
+        for method in self._methods:
+            if (found := method(self, lam, start, monitor)).status != "stalled":
+                break
+            start = WarmStart(lam, Start(found.primal, found.dual))
+        return found
+
+    def by_tree_dp(self, lam: float, start: WarmStart | None, monitor: Monitor) -> FastSolution:
+        """One pass, whose gap says whether rounding has spoiled it."""
+        point = self._tree_dp.solve(lam)
+        return judged_solution(self.problem, lam, point, self.settings.tol, "stalled")
+
+    def by_multilevel(self, lam: float, start: WarmStart | None, monitor: Monitor) -> FastSolution:
+        """Screened only on request."""
+        return self._iterate(
+            multilevel, RULES.get(self.settings.screening or ""), lam, start, monitor
+        )
+
+    def by_admm(self, lam: float, start: WarmStart | None, monitor: Monitor) -> FastSolution:
+        """Screened by default where that pays."""
+        return self._iterate(self._admm, self._admm_rule, lam, start, monitor)
+
+    def _iterate(
+        self,
+        method: Iterates,
+        rule: Rule | None,
+        lam: float,
+        start: WarmStart | None,
+        monitor: Monitor,
+    ) -> FastSolution:
+        presolve, network, tol = self.presolve, self.presolve.network(lam), self.settings.tol
+        # Centroids round once more on their way out of a presolve that moved them.
+        settings = replace(self.settings, tol=tol if presolve.is_exact(lam) else 0.9 * tol)
+
+        def iterates(warm: WarmStart) -> Iterator[ClusterIterate]:
+            if (guide := self._cigar.propose(lam, warm.lam) if self._cigar else rule) is not None:
+                return screened(method, guide, network, warm.predict(lam), settings, monitor.tick)
+            if method is multilevel:
+                return continued(presolve, network, lam, warm, settings, monitor.tick)
+            return method(network, warm.predict(lam), settings)
+
+        warm = self._warm if self._warm and not start else presolve.apply(start)
+        last, status = run(iterates(warm), settings, monitor)
+        if status == "rounding" and warm.point.dual.any():
+            warm = warm.without_flows(lam)
+            last, status = run(counted_from(last.n_iter, iterates(warm)), settings, monitor)
+        is_settled = status in SETTLED
+        last = fuse_ties(network, last, settings.tol) if is_settled else replace(last, labels=None)
+        self._warm = warm.then(lam, last.start)
+
+        counts = self._counts(last)
+        if self.needs_flows or last.labels is None or not presolve.is_exact(lam):
+            point = presolve.invert(last.start, lam)
+            return judged_solution(
+                self.problem, lam, point, tol, status, n_iter=last.n_iter, counts=counts
+            )
+        centers = last.primal.take(first_members(last.labels), axis=0)
+        clusters = presolve.clusters_out(last.labels, centers)
+        return make_level(lam, last.certificate, status, last.n_iter, clusters, counts)
+
+    def _counts(self, last: ClusterIterate) -> Counts:
+        presolve, n_screened = self.presolve, 0
+        if last.screened is not None:
+            n_screened = int(np.count_nonzero(presolve.in_every_column(last.screened)))
+        if last.proposed is None or not last.proposed.any():
+            return n_screened, 0, 0
+        if last.labels is None:
+            fused = edge_lengths(last.primal, presolve.edges) == 0
+        else:
+            fused = within(presolve.edges, last.labels)
+        return n_screened, presolve.count(last.proposed), presolve.count(last.proposed & ~fused)
 
     @cached_property
     def presolve(self) -> Presolve:
         """The problem as the iterative methods see it."""
         return Presolve(self.problem)
 
-    def solve(
-        self, lam: float, start: WarmStart | None, monitor: Monitor
-    ) -> Answer | PresolvedAnswer:
-        """The answer of the first method that does not stall; each goes on from the one before."""
-        answer: Answer | PresolvedAnswer
-        if lam == 0:
-            return Answer.at_zero(self.problem)
-        for turn, set_up in enumerate(self._methods):
-            if turn == len(self._stages):
-                self._stages.append(set_up(self))
-            if (answer := self._stages[turn](lam, start, monitor)).status != "stalled":
-                break
-            start = WarmStart(lam, answer.inverted().point)
-        return answer
+    @cached_property
+    def _tree_dp(self) -> TreeDP:
+        return TreeDP(self.problem)
+
+    @cached_property
+    def _cigar(self) -> Cigar | None:
+        return Cigar(self.presolve, None) if self.settings.screening == "cigar" else None
+
+    @cached_property
+    def _admm_rule(self) -> Rule | None:
+        if self.settings.screening != "auto":
+            return RULES.get(self.settings.screening or "")
+        unit = self.presolve.network(1.0)
+        if self.problem.graph.is_forest:
+            return RULES["gap"] if len(unit.edges) >= _LEAST_SCREENED_TREE else None
+        pays = not unit.l1 and self._admm.laplacian(unit).fill > _LEAST_SCREENED_FILL
+        return RULES["gap"] if pays else None
+
+
+def is_plain(settings: Settings) -> bool:
+    """Whether neither ADMM nor a rule is asked for."""
+    return settings.method != "admm" and settings.screening in ("auto", None)
+
+
+_Solve = Callable[[Solver, float, WarmStart | None, Monitor], FastSolution]
+
+METHODS: dict[str, Method[ClusteringProblem, _Solve]] = {
+    "tree_dp": Method(
+        Solver.by_tree_dp,
+        lambda problem, settings: is_plain(settings) and TreeDP.supports(problem),
+        "a forest, no screening, and q = 1, or one column, or q = ∞ with two",
+    ),
+    "multilevel": Method(Solver.by_multilevel),
+    "admm": Method(Solver.by_admm, by_default=False),
+}

@@ -97,14 +97,14 @@ def subtree_sums(forest: Indices, table: Floats) -> Floats:
     return sums
 
 
-@kernel
 def route(forest: Indices, edges: Indices, surplus: Floats, flows: Floats) -> None:
     """Add to ``flows`` the flow on the forest that carries each ``surplus`` to its root."""
-    sums = subtree_sums(forest, surplus)
-    for row in range(len(forest)):
-        child, e = forest[row, 0], forest[row, 1]
-        for k in range(flows.shape[1]):
-            flows[e, k] += sums[row, k] if edges[e, 0] == child else -sums[row, k]
+    flows[forest[:, 1]] += directions(forest, edges) * subtree_sums(forest, surplus)
+
+
+def directions(forest: Indices, edges: Indices) -> Floats:
+    """A column of +1 where a forest's edge runs from the child to the parent, and −1 elsewhere."""
+    return np.where(edges[forest[:, 1], 0] == forest[:, 0], 1.0, -1.0)[:, None]
 
 
 @vector_kernel

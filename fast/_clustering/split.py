@@ -14,10 +14,18 @@ import numpy as np
 
 from proxcert.fast._clustering.bands import edge_cost
 from proxcert.fast._clustering.merge_only import MergeOnly
-from proxcert.fast._clustering.solution import Answer, Counts, FastSolution, Level, compact
+from proxcert.fast._clustering.solution import (
+    Counts,
+    FastSolution,
+    Level,
+    as_level,
+    compact,
+    judged_solution,
+    make_level,
+)
 from proxcert.fast._clustering.solver import Solver, is_plain
 from proxcert.fast._path import WarmStart
-from proxcert.fast._run import Monitor, Settings, Start, carried_over
+from proxcert.fast._run import SETTLED, Monitor, Settings, Start, carried_over
 from proxcert.fast._threads import threaded
 from proxcert.model import Certificate, ClusteringProblem, Graph
 from proxcert.model.arrays import Floats, Indices
@@ -101,21 +109,22 @@ def solve(
     for piece, part in zip(found, parts, strict=True):
         point.primal[piece.rows, piece.columns] = part.centroids
         point.dual[piece.edges, piece.columns] = part.flows
-    whole = Answer.judged(problem, lam, point, settings.tol, *(part.status for part in parts))
-    counts = _mean_counts(found, [(s.n_screened, s.n_proposed, s.n_restored) for s in parts])
-    whole = whole._replace(n_iter=max(part.n_iter for part in parts), counts=counts)
+    statuses, (n_iter, counts) = [part.status for part in parts], _work(found, parts)
+    whole = judged_solution(
+        problem, lam, point, settings.tol, *statuses, n_iter=n_iter, counts=counts
+    )
 
     looks = np.unique(np.concatenate([part.history[:, 0] for part in parts]))
     looks = looks[looks >= max(part.history[0, 0] for part in parts)]
     gaps = sum(s.history[s.history[:, 0].searchsorted(looks, "right") - 1, 1] for s in parts)
     history = np.column_stack([looks, gaps])
-    history[-1, 1] = whole.certificate.gap
-    return replace(whole.solution(), history=history)
+    history[-1, 1] = whole.gap
+    return replace(whole, history=history)
 
 
 def _solve(solver: Solver, lam: float, start: WarmStart | None, progress: bool) -> FastSolution:
     with Monitor("solve", progress) as monitor:
-        solution = solver.solve(lam, start, monitor).inverted().solution()
+        solution = solver.solve(lam, start, monitor)
     return replace(solution, history=monitor.history(solution))
 
 
@@ -134,19 +143,20 @@ def walk(solver: Solver, certify: bool, grid: Floats, monitor: Monitor) -> Itera
     return _joined(solver, found, (threaded(next, walks, n_entries) for _ in grid))
 
 
-def is_fully_fused(problem: ClusteringProblem, level: Level) -> bool:
+def is_fully_fused(problem: ClusteringProblem, last: Level) -> bool:
     """Whether no edge is active, so that neither the objective nor the gap changes with λ."""
-    return level.status in ("solved", "rounding") and level.n_clusters == problem.graph.n_components
+    return last.status in SETTLED and last.n_clusters == problem.graph.n_components
 
 
 def _walk(solver: Solver, certify: bool, grid: Floats, monitor: Monitor) -> Iterator[Level]:
-    merger, level = None if certify else MergeOnly(solver.presolve, solver.settings), None
+    merger, last = None if certify else MergeOnly(solver.presolve, solver.settings), None
+    solver.needs_flows = False
     for lam in grid.tolist():
-        if level and is_fully_fused(solver.problem, level):
-            level = replace(level, lam=lam, n_iter=0, counts=(0, 0, 0))
+        if last and is_fully_fused(solver.problem, last):
+            last = replace(last, lam=lam, n_iter=0, n_screened=0, n_proposed=0, n_restored=0)
         else:
-            level = merger.level(lam) if merger else solver.solve(lam, None, monitor).level()
-        yield level
+            last = merger.level(lam) if merger else as_level(solver.solve(lam, None, monitor))
+        yield last
 
 
 def _whole_walk(solver: Solver, certify: bool, grid: Floats) -> list[Level]:
@@ -159,23 +169,23 @@ def _joined(
     """The gaps of independent pieces add up."""
     last: list[Floats | None] = [None] * len(found)
     for parts in steps:
-        if any(part.centers is not before for part, before in zip(parts, last, strict=True)):
+        if any(part.primal is not before for part, before in zip(parts, last, strict=True)):
             centroids = solver.problem.X.copy()
             for piece, part in zip(found, parts, strict=True):
                 centroids[piece.rows, piece.columns] = part.centroids
             clusters = compact(solver.problem.clusters(centroids), centroids)
-            last = [part.centers for part in parts]
-        total = Certificate._total([part.certificate for part in parts])
+            last = [part.primal for part in parts]
+        total = Certificate._total([part._certificate for part in parts])
         status = carried_over(total, solver.settings.tol, *(part.status for part in parts))
-        counts = _mean_counts(found, [part.counts for part in parts])
-        yield Level(parts[0].lam, total, status, max(p.n_iter for p in parts), *clusters, counts)
+        n_iter, counts = _work(found, parts)
+        yield make_level(parts[0].lam, total, status, n_iter, clusters, counts)
 
 
-def _mean_counts(found: list[Piece], counts: list[Counts]) -> Counts:
-    """Edges are counted as a mean over the columns."""
+def _work(found: list[Piece], parts: Sequence[FastSolution]) -> tuple[int, Counts]:
+    """The most iterations, and the counts of edges as a mean over the columns."""
     widths = [piece.columns.stop - piece.columns.start for piece in found]
-    screened, proposed, restored = (np.dot(widths, counts) // found[-1].columns.stop).tolist()
-    return screened, proposed, restored
+    counts = np.dot(widths, [part._counts for part in parts]) // found[-1].columns.stop
+    return max(part.n_iter for part in parts), tuple(counts.tolist())
 
 
 def _has_workers(n_jobs: int | None) -> bool:

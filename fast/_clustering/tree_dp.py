@@ -1,17 +1,31 @@
-"""Exact solves on forests, one column at a time: for q = 1, and what reduces to it."""
+"""Exact solves on a forest, a column at a time, by dynamic programming from the leaves up.
+
+``g_v(a)`` is the derivative of the least cost of v's subtree when v sits at a. It is piecewise
+linear and rising:
+
+    g_v(a) = m_v (a − x_v) + Σ_children clip(g_child(a), −c, c)
+
+The clip starts at ``g_v(low_v) = −c`` and ``g_v(high_v) = c``. On the way back down,
+``a_v = clip(a_parent, low_v, high_v)``. A function is kept as its kinks, each a place and a change
+of slope. A node adds two kinks, and drops those that its clip hides, so each is dropped once.
+"""
 
 from functools import cached_property
 
 import numpy as np
 
 from proxcert.fast._clustering.spanning import rooted
-from proxcert.fast._clustering.tree_dp_kernels import Column, Order, up_by_heaps, up_by_lists
 from proxcert.fast._run import Start
 from proxcert.fast._threads import threaded
 from proxcert.model.arrays import Floats, Indices, frozen
 from proxcert.model.clustering import ClusteringProblem
-from proxcert.model.jit import kernel
+from proxcert.model.jit import inline_kernel, kernel
 
+# Each node that has an edge, children first; its parent, or itself at a root; the edge to that.
+Order = tuple[Indices, Indices, Indices]
+Column = tuple[Floats, Floats, Floats]  # x less a centre, masses, and the capacities by edge
+
+_MOST_STORED, _MOST_MOVED = 16, 64  # kinks for each node, before heaps take over from lists
 _TIE = 1e-13  # of the usual distance from the centre; rounding must not part what is just fused
 _SAMPLE = 1001  # values that locate the centre
 _COST = 10  # of a node, in array entries
@@ -96,6 +110,123 @@ def _is_in_order(edges: Indices) -> bool:
         if edges[e, 0] != e or edges[e, 1] != e + 1:
             return False
     return True
+
+
+@kernel
+def _most_flow(column: Column) -> float:
+    """More than any edge can carry. Greater capacities would only cost digits."""
+    x, masses, _ = column
+    total = 0.0
+    for i in range(len(x)):
+        total += masses[i] * abs(x[i])
+    return 2 * total
+
+
+@kernel
+def up_by_lists(order: Order, column: Column, bounds: Floats) -> bool:
+    """Fill in each low and high in O(n), unless merging sorted lists would take longer than that.
+
+    New kinks are the outermost, so a deque keeps them sorted. Where the order leaves a branch,
+    its kinks are stored for the parent, after a header: their count, and the parent's last header.
+    """
+    (child, parent, edge), (x, masses, capacity) = order, column
+    n, most, one = len(x), _most_flow(column), np.uint64(1)
+    kinks, store = np.empty((3 * n + 4, 2)), np.empty((_MOST_STORED * n + 1, 2))
+    branches = bool((parent[:-1] != child[1:]).any())
+    headers, stored_below = np.zeros(n * branches, np.int64), np.zeros(n * branches)
+    first = last = start = np.uint64(n + 1)  # the deque is kinks[first:last]
+    below, n_stored, n_moved = 0.0, 1, 0
+    for t in range(len(child)):
+        v, up = child[t], parent[t]
+        header, below = (headers[v], below + stored_below[v]) if branches else (0, below)
+        while header:
+            count = int(store[header, 0])
+            old, last = np.int64(last) - 1, last + np.uint64(count)
+            for place in range(np.int64(last) - 1, -1, -1):  # merge, from the top
+                if old >= np.int64(first) and kinks[old, 0] > store[header + count, 0]:
+                    kinks[place, 0], kinks[place, 1] = kinks[old, 0], kinks[old, 1]
+                    old, n_moved = old - 1, n_moved + 1
+                else:
+                    row, count = header + count, count - 1
+                    kinks[place, 0], kinks[place, 1] = store[row, 0], store[row, 1]
+                    if not count:
+                        break
+            header = int(store[header, 1])
+            if n_moved > _MOST_MOVED * n:
+                return False
+
+        c = min(capacity[edge[t]], most) if v != up else 0.0
+        mass, moment = masses[v], masses[v] * x[v]
+        left, offset = mass, c - below - moment  # the line of g_v + c, from the far left
+        while first < last and left * kinks[first, 0] + offset < 0:
+            left, offset = left + kinks[first, 1], offset - kinks[first, 1] * kinks[first, 0]
+            first += one
+        low = -offset / left
+        right, offset = mass, below - c - moment  # and of g_v − c, from the far right
+        while first < last and right * kinks[last - one, 0] + offset > 0:
+            last -= one
+            right, offset = right - kinks[last, 1], offset + kinks[last, 1] * kinks[last, 0]
+        high = -offset / right
+        bounds[v, 0], bounds[v, 1] = low, high
+        kinks[first - one, 0], kinks[first - one, 1] = low, left
+        kinks[last, 0], kinks[last, 1] = high, -right
+        first, last, below = first - one, last + one, c
+
+        if v == up:
+            first = last = start
+        elif child[t + 1] != up:
+            count = int(np.int64(last - first))
+            if n_stored + count >= len(store):
+                return False
+            store[n_stored, 0], store[n_stored, 1], headers[up] = count, headers[up], n_stored
+            for row in range(count):
+                for part in range(2):
+                    store[n_stored + 1 + row, part] = kinks[np.int64(first) + row, part]
+            stored_below[up] += c
+            first, last, below, n_stored = start, start, 0.0, n_stored + 1 + count
+    return True
+
+
+@inline_kernel
+def _meld(kinks: Floats, heaps: Indices, side: int, a: np.uint32, b: np.uint32) -> np.uint32:
+    """Merge two skew heaps, with the outermost kink of that side on top. Kink 0 is no heap."""
+    tail, sign = np.uint32(0), 1.0 - 2 * side
+    while a and b:
+        if sign * kinks[b, 0] < sign * kinks[a, 0]:
+            a, b = b, a
+        heaps[tail, side, 0], tail, rest = a, a, heaps[a, side, 1]
+        heaps[a, side, 1], a = heaps[a, side, 0], rest
+    heaps[tail, side, 0] = max(a, b)
+    return np.uint32(heaps[0, side, 0])
+
+
+@kernel
+def up_by_heaps(order: Order, column: Column, bounds: Floats) -> None:
+    """The same in O(n log n) on any forest. Each kink is in two mergeable heaps, one for each end.
+
+    A kink that one heap drops stays in the other, with no change of slope.
+    """
+    (child, parent, edge), (x, masses, capacity) = order, column
+    n, most = len(x), _most_flow(column)
+    kinks, heaps = np.empty((2 * n + 1, 2)), np.zeros((2 * n + 1, 2, 2), np.uint32)
+    tops, below = np.zeros((n, 2), np.uint32), np.zeros(n)
+    for t in range(len(child)):
+        v, up, new = child[t], parent[t], 2 * t + 1
+        c = min(capacity[edge[t]], most) if v != up else 0.0
+        for side in range(2):
+            sign, top = 1.0 - 2 * side, tops[v, side]
+            slope, offset = masses[v], sign * (c - below[v]) - masses[v] * x[v]
+            while top and (not kinks[top, 1] or sign * (slope * kinks[top, 0] + offset) < 0):
+                change, kinks[top, 1] = sign * kinks[top, 1], 0.0
+                slope, offset = slope + change, offset - change * kinks[top, 0]
+                top = _meld(kinks, heaps, side, heaps[top, side, 0], heaps[top, side, 1])
+            tops[v, side], bounds[v, side] = top, -offset / slope
+            kinks[new + side, 0], kinks[new + side, 1] = bounds[v, side], sign * slope
+        below[up] += c
+        for side in range(2 if v != up else 0):
+            near, far = np.uint32(new + side), np.uint32(new + 1 - side)
+            heaps[near, side, 0] = _meld(kinks, heaps, side, tops[v, side], far)
+            tops[up, side] = _meld(kinks, heaps, side, tops[up, side], near)
 
 
 @kernel

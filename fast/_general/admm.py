@@ -1,19 +1,31 @@
 """ADMM with a splitting ``Z = LA`` for each term, and one for the bounds on missing entries."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from proxcert.fast._admm import RELAXATION, needs_refactor, penalties, rounds
-from proxcert.fast._general.iterate import GroupIterate, zero_rows
 from proxcert.fast._general.linear import inverse
-from proxcert.fast._run import Settings, Start
-from proxcert.model.arrays import EPS, Floats
+from proxcert.fast._run import Iterate, Settings, Start
+from proxcert.model.arrays import EPS, Floats, Mask
 from proxcert.model.sum_of_norms import SumOfNorms, tidiest
 
 _FIRST_ROUND = 10  # steps; a look at the gap costs about five
 _LEAST_CAPACITY = 1e-150  # so that a group of weight 0 needs no case of its own
+
+
+@dataclass(frozen=True)
+class GroupIterate(Iterate):
+    """An `Iterate` with all flows end to end, and each term's groups that are zero."""
+
+    zeros: Sequence[Mask] = field(kw_only=True)
+
+
+def zero_rows(tables: Iterable[Floats]) -> list[Mask]:
+    """For each term's table, the groups that are exactly zero."""
+    return [np.logical_not(table.any(axis=1)) for table in tables]
 
 
 def admm(

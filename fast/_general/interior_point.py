@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from proxcert.fast._general.iterate import GroupIterate, zero_rows
+from proxcert.fast._general.admm import GroupIterate, zero_rows
 from proxcert.fast._run import Settings, Start, counted_from
 from proxcert.model.arrays import EPS, Floats
 from proxcert.model.sum_of_norms import SumOfNorms, tidiest

@@ -7,10 +7,9 @@ from typing import Self
 import numpy as np
 
 from proxcert.fast._general import interior_point
-from proxcert.fast._general.admm import admm
-from proxcert.fast._general.iterate import GroupIterate
+from proxcert.fast._general.admm import GroupIterate, admm
 from proxcert.fast._path import Path, WarmStart, collect, default_grid
-from proxcert.fast._run import Method, Monitor, Settings, Start, chosen, counted_from, run
+from proxcert.fast._run import SETTLED, Method, Monitor, Settings, Start, chosen, counted_from, run
 from proxcert.model.arrays import Floats, Indices, frozen
 from proxcert.model.sum_of_norms import SumOfNorms, SumOfNormsSolution, end_to_end
 from proxcert.model.validation import as_kind, as_shaped, require_choice
@@ -69,7 +68,11 @@ def path(problem: SumOfNorms, grid: Floats | None, settings: Settings) -> SumOfN
     def walk(rising: Floats, monitor: Monitor) -> Iterator[SumOfNormsSolution]:
         warm = _cold_start(problem)
         for lam in rising.tolist():
-            yield (last := _solve(methods, problem, lam, warm.predict(lam), settings, monitor))
+            last = _solve(methods, problem, lam, warm.predict(lam), settings, monitor)
+            if last.status == "rounding" and warm.point.dual.any():
+                warm = warm.without_flows(lam)
+                last = _solve(methods, problem, lam, warm.point, settings, monitor)
+            yield last
             warm = warm.then(lam, Start(last.primal, last.dual))
 
     def is_last(solution: SumOfNormsSolution) -> bool:
@@ -108,9 +111,9 @@ def _solve(
         iterates = counted_from(n_iter, method(problem, lam, start, stage.after(n_iter)))
         last, status = run(iterates, stage, keep_best)
         n_iter = last.n_iter
-        if status in ("solved", "rounding") or n_iter >= settings.max_iter:
+        if status in SETTLED or n_iter >= settings.max_iter:
             break
-    last = last if status in ("solved", "rounding") else best[0]
+    last = last if status in SETTLED else best[0]
     figures = (last.certificate.objective, last.certificate.gap, status, n_iter)
     zeros = tuple(map(frozen, last.zeros))
     return SumOfNormsSolution(last.primal, last.dual, *figures, problem, zeros, lam)

@@ -71,12 +71,15 @@ def test_screening_runs_again_as_the_gap_shrinks():
     assert_certified(problem, solution, 1e-12)
 
 
-def test_auto_on_a_fine_grid():
-    problem = moons(400)
-    lambdas = np.geomspace(1, 3, 25)
+def test_the_default_agrees_with_admm_and_the_reference_on_a_fine_grid():
+    problem, lambdas = moons(400), np.geomspace(1, 3, 25)
     path = pc.fast.path(problem, lambdas, 1e-9)
-    expected = pc.fast.path(problem, lambdas, 1e-9, method="multilevel").objectives
-    np.testing.assert_allclose(path.objectives, expected, rtol=2e-9)
+    by_admm = pc.fast.path(problem, lambdas, 1e-9, method="admm", screening=None)
+    assert path.n_proposed.any()
+    assert not by_admm.n_proposed.any()
+    np.testing.assert_allclose(path.objectives, by_admm.objectives, rtol=2e-9)
+    truth = pc.reference.solve(problem, lambdas[17])
+    assert abs(path.objectives[17] - truth.objective) <= max(path.gaps[17], truth.gap)
 
 
 @pytest.mark.parametrize("screening", [None, "gap", "cigar"])

@@ -78,8 +78,15 @@ def test_folds_run_on_dask(client):
     np.testing.assert_equal(actual, expected)
 
 
-def test_worker_processes():
-    np.testing.assert_equal(answers(islands(1), n_jobs=2), answers(islands(1)))
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize(
+    ("backend", "n_jobs"),
+    [("loky", 2), ("threading", 2), ("multiprocessing", 2), ("multiprocessing", None)],
+)
+def test_every_backend_of_joblib(backend, n_jobs):
+    expected = answers(islands(1))
+    with joblib.parallel_config(backend=backend):
+        np.testing.assert_equal(answers(islands(1), n_jobs=n_jobs), expected)
 
 
 @pytest.mark.parametrize("n_jobs", [0, 1.5, "all"])

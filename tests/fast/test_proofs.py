@@ -46,6 +46,15 @@ def test_a_loose_solve_is_tightened_until_its_partition_is_proved(norm, build):
         assert_certified(problem, proof.solution, 1e-9)
 
 
+def test_labels_follow_the_proof_where_centroids_round_to_one_value():
+    problem = pc.ClusteringProblem([[1e9], [1e9 + 1]], chain(2))
+    proof = pc.fast.prove_partition(problem, pc.fast.solve(problem, 0.5 - 5e-8))
+    assert (proof.proved, proof.active.tolist()) == (True, [True])
+    assert np.ptp(proof.solution.centroids) == 0
+    assert proof.solution.labels.tolist() == [0, 1]
+    assert pc.fast.path(problem, [1]).including(proof.solution).n_clusters.tolist() == [2, 1]
+
+
 def test_a_breakpoint_stays_undecided():
     problem = problem_of(SPLIT)
     proof = pc.fast.prove_partition(problem, pc.fast.solve(problem, 1.0))

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import tracemalloc
 
 import numpy as np
@@ -49,12 +50,16 @@ def test_a_path_stores_no_flows():
 
 
 def test_memory_is_linear():
-    pc.fast.path(moons(2000), [0.1, 10])
-    tracemalloc.start()
-    pc.fast.path(moons(10_000), [0.1, 10])
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 10_000**2 / 2  # half a byte for each pair
+    def peak_for_an_edge(problem):
+        pc.fast.path(problem, [0.1, 10])  # compiles what this size needs
+        tracemalloc.start()
+        pc.fast.path(problem, [0.1, 10])
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most / problem.graph.n_edges
+
+    small, large = (peak_for_an_edge(moons(n)) for n in (2500, 20_000))
+    assert large < 1.25 * small
 
 
 @pytest.mark.parametrize("other_lam", [0.0, 0.01, 0.9, 1.0, 50.0])
@@ -103,13 +108,27 @@ def test_only_long_runs_in_a_terminal_show_progress(run, capsys, monkeypatch):
     assert run.__name__ in capsys.readouterr().err
 
 
-def test_ctrl_c_stops_a_run():
-    problem = moons(20_000)
+@pytest.mark.parametrize(
+    ("method", "lambdas"), [("multilevel", np.geomspace(0.1, 100, 2000)), ("admm", [3.0])]
+)
+def test_ctrl_c_stops_a_long_run_at_once(method, lambdas):
+    """Left alone, each takes over ten seconds. Processor time does not depend on the load."""
+    problem, pressed = moons(20_000, np.inf), []
+    pc.fast.path(problem, [0.1, 0.11, 3], 1e-4, method=method)  # Ctrl-C waits for a compilation
+
+    def press():
+        pressed.append(time.process_time())
+        _thread.interrupt_main()
+
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
-    threading.Timer(0.2, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):
-        pc.fast.path(problem, np.geomspace(0.1, 100, 500), progress=False)
-    signal.signal(signal.SIGINT, before)
+    (timer := threading.Timer(0.3, press)).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            pc.fast.path(problem, lambdas, 1e-15, method=method)
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, before)
+    assert time.process_time() - pressed[0] < 3
 
 
 def test_the_fast_layer_loads_no_heavy_library():

@@ -1,7 +1,9 @@
+import _thread
 import os
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
@@ -108,3 +110,22 @@ def test_ctrl_c_waits_for_the_compiler(ctrl_c):
 def test_any_thread_may_compile(source):
     with ThreadPoolExecutor() as pool:
         assert pool.submit(run, source).result() == (1235.5, False)
+
+
+def test_ctrl_c_while_a_kernel_runs_is_a_keyboard_interrupt():
+    @kernel
+    def slow(n):
+        total = np.zeros(1)
+        for k in range(n):
+            total[0] += np.sin(k)
+        return total, total.copy()
+
+    slow(1)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            threading.Timer(0.05, _thread.interrupt_main).start()
+            while True:
+                slow(1_000_000)
+    finally:
+        signal.signal(signal.SIGINT, before)

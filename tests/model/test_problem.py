@@ -29,6 +29,25 @@ def test_the_gap_is_primal_less_dual_for_any_points(instance, seed):
     assert certificate.gap == pytest.approx(primal - dual_objective(problem, feasible), rel=1e-9)
 
 
+def test_both_kinds_of_problem_are_certified_and_labelled_alike():
+    tuned = pc.ClusteringProblem([[0, 1], [1, 1], [9, 9]], chain(3))
+    for problem in (tuned, pc.formulations.clustering(tuned)):
+        solution, path = pc.fast.solve(problem, 2.6), pc.fast.path(problem, [2.6])
+        for flows in (solution.flows, solution.dual):
+            certificate = problem.certify(2.6, solution.primal, flows)
+            assert certificate == pc.certify(problem, 2.6, solution.centroids, flows)
+            assert (certificate.gap, certificate.status(1e-6)) == (solution.gap, solution.status)
+        assert solution.labels.tolist() == path.labels(0).tolist() == [0, 0, 1]
+        assert solution.n_clusters == path.n_clusters[0] == 2
+        assert (path.centroids(0) == solution.centroids).all()
+
+
+def test_bounds_need_an_entry_to_bound():
+    with pytest.raises(ValueError, match="bounds hold only for entries of loss weight 0"):
+        pc.SumOfNorms(X, [pc.Term(chain(3))], bounds=(0, 1))
+    assert pc.fast.solve(pc.formulations.clustering_with_missing(X), 1.0).converged
+
+
 def test_an_outlier_does_not_excuse_unclustered_points():
     problem = pc.ClusteringProblem([[0.0], [0.1], [0.2], [0.3], [1e9]], chain(5))
     certificate = pc.certify(

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, serialize
+from numba.core import caching, registry, serialize
 from numba.extending import is_jitted
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -20,7 +20,7 @@ def kernel(function: _Function, fastmath: bool | set[str] = False) -> _Function:
     """Compile on first use, and cache on disk if there is a place to write."""
     compiled: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
-        compiled.compile = interrupt_deferred()(compiled.compile)
+        compiled.__class__ = _Kernel
         with suppress(RuntimeError, OSError):  # no folder is writable
             compiled._cache = _Cache(function)
     return cast(_Function, compiled)
@@ -65,6 +65,21 @@ def interrupt_deferred() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
         if held:
             handler(*held[0])
+
+
+class _Kernel(registry.CPUDispatcher):  # type: ignore[misc]
+    """Turns Ctrl-C into a plain `KeyboardInterrupt`, while compiling and while running."""
+
+    compile = interrupt_deferred()(registry.CPUDispatcher.compile)
+
+    def __call__(self, *arguments: object) -> object:
+        try:
+            return super().__call__(*arguments)
+        except SystemError as error:  # numba's report of a signal that came due as it returned
+            cause: BaseException = error
+            while cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]

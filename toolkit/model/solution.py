@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
-from typing import Literal, Protocol, Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -199,19 +199,6 @@ class Fusing(Solution):
         return int(self.labels.max()) + 1
 
 
-class Outcome(Protocol):
-    """The figures of a solve, with or without its arrays; see `Solution`."""
-
-    @property
-    def objective(self) -> float: ...  # noqa: D102
-    @property
-    def gap(self) -> float: ...  # noqa: D102
-    @property
-    def status(self) -> Status: ...  # noqa: D102
-    @property
-    def n_iter(self) -> int: ...  # noqa: D102
-
-
 _ADVICE = {
     "rounding": "float64 cannot resolve a smaller gap at this λ and size of data, so raise tol",
     "stalled": "the solver got no further, so raise tol",
@@ -220,18 +207,18 @@ _ADVICE = {
 
 
 def warn_unless_solved(
-    outcome: Outcome, tol: float, where: str = "", otherwise: str = "", depth: int = 1
+    solution: Solution, tol: float, where: str = "", otherwise: str = "", depth: int = 1
 ) -> None:
     """Warn at the caller of a public function. ``otherwise`` says what else could help."""
-    if outcome.status == "solved":
+    if solution.status == "solved":
         return
-    advice = _ADVICE[outcome.status] + otherwise * (outcome.status != "rounding")
-    relative = outcome.gap / outcome.objective if outcome.objective else math.inf
+    advice = _ADVICE[solution.status] + otherwise * (solution.status != "rounding")
+    relative = solution.gap / solution.objective if solution.objective else math.inf
     note = ", but too large beside the points that are not outliers" if relative <= tol else ""
-    gap = f"duality gap {outcome.gap:.3g} (relative {relative:.1e}, tol={tol:g}{note})"
+    gap = f"duality gap {solution.gap:.3g} (relative {relative:.1e}, tol={tol:g}{note})"
     warnings.warn(
-        f"stopped after {outcome.n_iter} iterations{where} with status {outcome.status!r} and "
-        f"{'no duality gap' if math.isnan(outcome.gap) else gap}; {advice}",
-        RoundingWarning if outcome.status == "rounding" else ConvergenceWarning,
+        f"stopped after {solution.n_iter} iterations{where} with status {solution.status!r} and "
+        f"{'no duality gap' if math.isnan(solution.gap) else gap}; {advice}",
+        RoundingWarning if solution.status == "rounding" else ConvergenceWarning,
         stacklevel=2 + depth,
     )

@@ -25,35 +25,19 @@ from proxcert.model.partition import between, components
 
 @dataclass
 class Driver:
-    """Raises an `Ascent` until its estimated gap meets a goal.
-
-    Attributes
-    ----------
-    goal, far : float
-        The gap to reach, and that above which slack does not yet show the clusters. The caller may
-        move both between steps.
-    deadline : float
-        The budget's ``work`` at which to give up.
-    longest : float
-        The cap on distances in the estimates' penalty.
-    coarse : Clusters, optional
-        The centroids from the last cycle, which those of the sweeps must beat.
-    best : Estimate
-        For the better of those two.
-    proposed : ndarray of bool, of shape (m,)
-        The edges that were contracted.
-    """
+    """Raises an `Ascent` until its estimated gap meets a goal, which may move between steps."""
 
     ascent: Ascent
     goal: float = 0.0
-    far: float = math.inf
-    deadline: float = math.inf
-    longest: float = math.inf
-    coarse: Clusters | None = None
-    best: Estimate = field(init=False)
+    far: float = math.inf  # above this gap, slack does not yet show the clusters
+    deadline: float = math.inf  # the budget's work at which to give up
+    longest: float = math.inf  # the cap on distances in the estimates' penalty
+    coarse: Clusters | None = None  # the last cycle's centroids, which the sweeps' must beat
+    best: Estimate = field(init=False)  # for the better of those two
 
     def __post_init__(self) -> None:
-        self.proposed, self._n_sweeps = np.zeros(self.ascent.n_edges, bool), 0
+        self.proposed = np.zeros(self.ascent.n_edges, bool)  # the edges that were contracted
+        self._n_sweeps = 0
         self._recover_primal(from_sweeps=self.coarse is None)
 
     def solve(self) -> None:

@@ -1,6 +1,6 @@
 """Prove edges fused before solving, and prove the clusters of a solution."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,9 +9,8 @@ from proxcert.fast._clustering.multilevel.method import multilevel
 from proxcert.fast._clustering.presolve import Presolve, as_start
 from proxcert.fast._clustering.screening.cigar import Cigar
 from proxcert.fast._clustering.screening.proof import Proof
-from proxcert.fast._clustering.screening.reduce import Reduction
-from proxcert.fast._clustering.solution import Answer, FastSolution
-from proxcert.fast._clustering.solver import RULES, require_rule
+from proxcert.fast._clustering.screening.reduce import RULES, Reduction, require_rule
+from proxcert.fast._clustering.solution import FastSolution, at_zero, judged_solution
 from proxcert.fast._run import Monitor, Settings, Start, run
 from proxcert.model import ClusteringProblem, ClusteringSolution
 from proxcert.model.arrays import Immutable, Mask
@@ -50,9 +49,11 @@ def screen(
     """
     lam, presolve = as_lam(lam), Presolve(problem)
     require_rule(rule, "rule", problem)
-    network, point, known_lam = presolve.network(lam), presolve.cold_start(), 0.0
-    if start is not None:
-        point, known_lam = presolve.apply(as_start(start, problem).point), start.lam
+    network, warm = (
+        presolve.network(lam),
+        presolve.apply(None if start is None else as_start(start, problem)),
+    )
+    point, known_lam = warm.point, warm.lam
     if not len(network.edges):
         return np.zeros(problem.graph.n_edges, bool)
 
@@ -129,13 +130,11 @@ def prove_partition(
     start, graph = as_start(solution, problem), problem.graph
     lam, present, (i, j) = start.lam, graph.weights > 0, graph.edges.T
     if lam == 0:  # the optimum is X itself
-        same, exact = (problem.X[i] == problem.X[j]).all(axis=1), Answer.at_zero(problem)
-        return PartitionProof(
-            same & present, ~same & present, np.zeros_like(same), exact.solution()
-        )
+        same, exact = (problem.X[i] == problem.X[j]).all(axis=1), at_zero(problem)
+        return PartitionProof(same & present, ~same & present, np.zeros_like(same), exact)
 
     network, n_iter = presolve.network(lam), 0
-    iterate = recovered(network, presolve.apply(start.point))
+    iterate = recovered(network, presolve.apply(start).point)
     inside, apart = np.zeros((2, len(network.edges)), bool)
     status: Status = "solved"
     with Monitor("prove_partition", progress, "tolerances", len(_TOLERANCES)) as monitor:
@@ -158,7 +157,7 @@ def prove_partition(
     # same value, so the labels come from the proof.
     groups = components(len(network.points), network.edges, inside)
     point = Start(averaged(iterate.primal, network.masses, groups), iterate.dual)
-    answer = Answer.judged(problem, lam, presolve.invert(point, lam), _TOLERANCES[0], status)
+    answer = judged_solution(problem, lam, presolve.invert(point, lam), _TOLERANCES[0], status)
     joined = within(graph.edges, answer.labels) & present & ~active
-    answer = answer._replace(labels=components(graph.n_nodes, graph.edges, joined), n_iter=n_iter)
-    return PartitionProof(fused, active, present & ~fused & ~active, answer.solution())
+    answer = replace(answer, labels=components(graph.n_nodes, graph.edges, joined), n_iter=n_iter)
+    return PartitionProof(fused, active, present & ~fused & ~active, answer)

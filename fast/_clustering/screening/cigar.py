@@ -163,7 +163,7 @@ class Cigar:
     def _outflow(self, table: Floats) -> Floats:
         """``CᵀWV``."""
         unit = self._unit
-        return np.column_stack([unit.at_nodes(unit.capacity * v, signed=True) for v in table.T])
+        return unit.displacements(unit.capacity[:, None] * table) * unit.masses[:, None]
 
     def _weighted_differences(self, potentials: Floats) -> Floats:
         return self._unit.capacity[:, None] * self._unit.differences(potentials)

@@ -6,19 +6,32 @@ from itertools import chain
 
 import numpy as np
 
-from proxcert.fast._clustering.contraction import Contraction
+from proxcert.fast._clustering.contraction import Coarsening
 from proxcert.fast._clustering.iterate import ClusterIterate, Iterates, judged, recovered
 from proxcert.fast._clustering.network import Network
-from proxcert.fast._clustering.spanning import spanning
+from proxcert.fast._clustering.screening.eater import eater
+from proxcert.fast._clustering.screening.rules import gap_rules
+from proxcert.fast._clustering.spanning import route, spanning, tree_labels
 from proxcert.fast._run import Settings, Start, counted_from, run
-from proxcert.model.arrays import Indices, Mask
-from proxcert.model.partition import means
+from proxcert.model import ClusteringProblem
+from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.partition import centered, first_members, means, totals, within
+from proxcert.model.rounding import gamma
+from proxcert.model.validation import require_choice
 
 # Gives a rooted forest of edges that are proved fused.
 Rule = Callable[[Network, ClusterIterate], Indices]
+RULES: dict[str, Rule] = {"gap": gap_rules, "eater": eater}
 
 _WORTHWHILE = 0.25  # the share of nodes that a contraction must remove
 _PROGRESS = 100  # the factor by which the gap falls between two screenings
+
+
+def require_rule(rule: str | None, name: str, problem: ClusteringProblem, *or_: str | None) -> None:
+    """Refuse a rule that is unknown, or that the graph does not allow."""
+    require_choice(rule, name, [*RULES, "cigar", *or_])
+    if rule == "eater" and not problem.graph.is_forest:
+        raise ValueError('Eater needs a tree or forest, but the graph has a cycle; use "gap"')
 
 
 class Reduction:
@@ -26,31 +39,45 @@ class Reduction:
 
     def __init__(self, network: Network) -> None:
         self._full = self.network = network
-        self._steps: list[tuple[Contraction, ClusterIterate]] = []
+        self._steps: list[tuple[Network, Indices, Coarsening, Floats]] = []
         self.groups: Indices = np.arange(len(network.points))
 
     @property
     def contracted(self) -> Mask:
         """The edges of the full network that lie inside a group."""
-        i, j = self._full.edges.T
-        inside: Mask = self.groups.take(i) == self.groups.take(j)
-        return inside
+        return within(self._full.edges, self.groups)
 
     def apply(self, forest: Indices, iterate: ClusterIterate) -> Start:
-        """Contract a forest of the current network, and carry an iterate over."""
-        contraction = Contraction(self.network, forest)
-        centroids = means(iterate.primal, self.network.masses, contraction.groups)
-        self._steps.append((contraction, iterate))
-        self.network, self.groups = contraction.coarse, contraction.groups[self.groups]
-        return Start(centroids, contraction.apply(iterate.dual))
+        """Make each tree of a rooted forest one node, and carry an iterate over."""
+        fine, masses = self.network, self.network.masses
+        groups = tree_labels(len(masses), fine.edges, forest)
+        coarsening, points = (
+            Coarsening(fine, groups, fine.points.shape[1]),
+            means(fine.points, masses, groups),
+        )
+        # A mean adds up offsets from the first member, and then that member.
+        offsets = fine.points - fine.points[first_members(groups)].take(groups, axis=0)
+        depths = totals(fine.depths, groups)
+        drift = (4 * depths[:, None] + 4) * means(np.abs(offsets), masses, groups)
+        error = fine.data_error + gamma(1) * coarsening.coarse.size(drift + np.abs(points))
+        self.network = Network(*coarsening.coarse.fields, points, fine.robust_scale, error, depths)
+        self.groups = groups[self.groups]
+        self._steps.append((fine, forest, coarsening, iterate.dual))
+        return Start(means(iterate.primal, masses, groups), coarsening.sum(iterate.dual))
 
     def invert(self, iterate: ClusterIterate) -> ClusterIterate:
-        """An iterate of the current network, judged on the full one."""
+        """An iterate of the current network, judged on the full one.
+
+        A group's inner flows make it coincide. If they pass their capacity, it is not fused.
+        """
         if not self._steps:
             return iterate
         flows = iterate.dual
-        for contraction, before in reversed(self._steps):
-            flows = contraction.invert(before.dual, flows)
+        for fine, forest, coarsening, before in reversed(self._steps):
+            coarse_flows, flows, positions = flows, before.copy(), fine.positions(before)
+            coarsening.share(coarse_flows, flows, positions)
+            surplus = centered(positions, fine.masses, coarsening.groups) * fine.masses[:, None]
+            route(forest, fine.edges, surplus, flows)
         centroids = iterate.primal.take(self.groups, axis=0)
         return judged(self._full, centroids, self._full.clipped(flows)[0], iterate.n_iter)
 

@@ -5,7 +5,13 @@ import numpy as np
 from proxcert.fast._clustering.iterate import ClusterIterate
 from proxcert.fast._clustering.network import Network, loads
 from proxcert.fast._clustering.screening.gap_ball import GapBall, position_error
-from proxcert.fast._clustering.spanning import bridges, spanning, subtree_sums, tree_labels
+from proxcert.fast._clustering.spanning import (
+    bridges,
+    directions,
+    spanning,
+    subtree_sums,
+    tree_labels,
+)
 from proxcert.model.arrays import Floats, Indices, Mask
 from proxcert.model.partition import centered, first_members, totals
 
@@ -89,8 +95,7 @@ def cluster_rule(ball: GapBall, forest: Indices, flows: Floats) -> Mask:
     )
     error += ball.widening * drift * np.sqrt(whole[0]) + rounding[groups[child]]
 
-    forwards = np.where(network.edges[edge, 0] == child, 1.0, -1.0)[:, None]
-    balanced = flows.take(edge, axis=0) + forwards * sums[:, 3:]
+    balanced = flows.take(edge, axis=0) + directions(forest, network.edges) * sums[:, 3:]
     failures = np.bincount(groups[child], ~_fits(ball, forest, balanced, error))
     proved: Mask = failures[groups[child]] == 0
     return proved
