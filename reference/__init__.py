@@ -1,8 +1,6 @@
 """Primals and duals in CVXPY, as plainly as on paper: the ground truth for the fast layer."""
 
-from proxcert.reference._cvxpy import Formulation, SolverError
-from proxcert.reference._solve import solve, solve_dual
-from proxcert.reference.clustering._formulations import (
+from proxcert.reference._clustering import (
     cgcc_dual,
     cgcc_primal,
     least_congestion,
@@ -11,17 +9,21 @@ from proxcert.reference.clustering._formulations import (
     tcc_dual,
     tcc_primal,
 )
-from proxcert.reference.clustering._solve import ReferenceSolution, lambda_max
-from proxcert.reference.general._formulations import dual, primal
-from proxcert.reference.pml._formulations import (
+from proxcert.reference._clustering_solvers import ReferenceSolution, lambda_max
+from proxcert.reference._cvxpy import Formulation, SolverError
+from proxcert.reference._general import dual, primal
+from proxcert.reference._pml import (
+    denoise,
     denoising_primal,
     diagonal_prox_primal,
+    kernel_low_rank,
+    kernel_prox,
     kernel_prox_dual,
     kernel_prox_primal,
     low_rank_dual,
     low_rank_primal,
 )
-from proxcert.reference.pml._solve import denoise, kernel_low_rank, kernel_prox
+from proxcert.reference._solve import solve, solve_dual
 
 __all__ = [
     "Formulation",

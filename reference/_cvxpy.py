@@ -3,13 +3,20 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 import cvxpy as cp
 import numpy as np
 
 from proxcert.model.arrays import Floats
 from proxcert.model.solution import Solution, Status, warn_unless_solved
+from proxcert.model.validation import as_tol
+
+_Problem = TypeVar("_Problem")
+_Solution = TypeVar("_Solution", bound=Solution)
+
+Ending = tuple[int, Status]  # a solve's iterations, and its status should the gap not bear it out
+NOT_RUN: Ending = (0, "stalled")
 
 # Tighter than the solvers usually reach: they return their best point, and the gap judges it.
 _SETTINGS: dict[str, dict[str, float]] = {
@@ -42,6 +49,9 @@ class Formulation:
     read: Callable[[], tuple[Floats, Floats]]
 
 
+Statement = Callable[[_Problem, float], Formulation]
+
+
 def as_solver(solver: str) -> str:
     """The name of a supported solver that is installed."""
     name = str(solver).upper()
@@ -52,17 +62,25 @@ def as_solver(solver: str) -> str:
     return name
 
 
-def run(problem: cp.Problem, solver: str, options: Mapping[str, Any]) -> int:
-    """Solve, and return the iteration count. The caller must still judge the values."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        try:
-            call_solver(problem, solver, **{**_SETTINGS[solver], **options})
-        except cp.SolverError as error:
-            raise SolverError(f"{solver} failed: {error}") from error
-    if problem.status not in cp.settings.SOLUTION_PRESENT:
-        raise SolverError(f"{solver} found no solution: its status is {problem.status}")
-    return int(problem.solver_stats.num_iters or 0)
+class Solver:
+    """A solver with its options, and the tolerance that its answers are held to."""
+
+    def __init__(self, name: str, tol: float, options: Mapping[str, object]) -> None:
+        self.name, self.tol, self._options = as_solver(name), as_tol(tol), options
+
+    def run(self, stated: Formulation) -> Ending:
+        """Solve. The caller must still judge the values."""
+        problem = stated.problem
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Solution may be inaccurate")
+            try:
+                call_solver(problem, self.name, **{**_SETTINGS[self.name], **self._options})
+            except cp.SolverError as error:
+                raise SolverError(f"{self.name} failed: {error}") from error
+        if problem.status not in cp.settings.SOLUTION_PRESENT:
+            raise SolverError(f"{self.name} found no solution: its status is {problem.status}")
+        n_iter = int(problem.solver_stats.num_iters or 0)
+        return n_iter, "max_iter" if problem.status == cp.USER_LIMIT else "stalled"
 
 
 def call_solver(problem: cp.Problem, solver: str, **options: object) -> None:
@@ -92,12 +110,8 @@ def multiplier(equality: cp.Constraint) -> Floats:
     return value(equality.dual_variables[0])
 
 
-def ending(problem: cp.Problem) -> Status:
-    """The status of a solve, should its gap not bear it out."""
-    return "max_iter" if problem.status == cp.USER_LIMIT else "stalled"
-
-
-def warn_if_inaccurate(solution: Solution, solver: str, tol: float) -> None:
-    """Warn, at the caller of a public function, if the gap does not bear the solver out."""
+def checked(solution: _Solution, solver: str, tol: float) -> _Solution:
+    """The solution, with a warning at a public function's caller if its gap is too large."""
     advice = "; this is not ground truth, so try another solver"
     warn_unless_solved(solution, tol, f" of {solver}, which is inaccurate,", advice, depth=2)
+    return solution

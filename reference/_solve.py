@@ -1,34 +1,55 @@
 """The entry points that every kind of problem shares."""
 
-from typing import cast, overload
+from collections.abc import Callable
+from typing import Protocol, cast, overload
 
 from proxcert.model import ClusteringProblem, SumOfNorms, SumOfNormsSolution
-from proxcert.model.validation import as_kind, as_lam, as_tol
-from proxcert.reference._cvxpy import as_solver, warn_if_inaccurate
-from proxcert.reference.clustering import _solve as clustering
-from proxcert.reference.clustering._formulations import cgcc_dual, cgcc_primal
-from proxcert.reference.clustering._solve import ReferenceSolution
-from proxcert.reference.general import _solve as general
-from proxcert.reference.general._formulations import dual, primal
-
-Statement = clustering.Statement | general.Statement
+from proxcert.model.validation import as_kind, as_lam
+from proxcert.reference._clustering import cgcc_dual, cgcc_primal
+from proxcert.reference._clustering_solvers import ReferenceSolution, solve_clustering
+from proxcert.reference._cvxpy import Formulation, Solver, Statement, checked
+from proxcert.reference._general import dual, primal, solve_sum_of_norms
 
 
-@overload
-def solve(
-    problem: ClusteringProblem, lam: float, solver: str = ..., **options: object
-) -> ReferenceSolution: ...
-@overload
-def solve(
-    problem: SumOfNorms, lam: float, solver: str = ..., **options: object
-) -> SumOfNormsSolution: ...
+class _Solve(Protocol):
+    """The type of `solve` and `solve_dual`, whose formulation and result follow the problem."""
+
+    @overload
+    def __call__(
+        self,
+        problem: ClusteringProblem,
+        lam: float,
+        solver: str = ...,
+        *,
+        tol: float = ...,
+        formulation: Statement[ClusteringProblem] | None = ...,
+        **options: object,
+    ) -> ReferenceSolution: ...
+    @overload
+    def __call__(
+        self,
+        problem: SumOfNorms,
+        lam: float,
+        solver: str = ...,
+        *,
+        tol: float = ...,
+        formulation: Statement[SumOfNorms] | None = ...,
+        **options: object,
+    ) -> SumOfNormsSolution: ...
+
+
+def _overloaded(function: Callable[..., ReferenceSolution | SumOfNormsSolution]) -> _Solve:
+    return cast(_Solve, function)
+
+
+@_overloaded
 def solve(
     problem: ClusteringProblem | SumOfNorms,
     lam: float,
     solver: str = "CLARABEL",
     *,
     tol: float = 1e-7,
-    formulation: Statement | None = None,
+    formulation: Callable[..., Formulation] | None = None,
     **options: object,
 ) -> ReferenceSolution | SumOfNormsSolution:
     """Solve the primal with CVXPY. The flows are its multipliers.
@@ -53,26 +74,18 @@ def solve(
         If the solver gives no point at all.
     """
     default = primal if isinstance(problem, SumOfNorms) else cgcc_primal
-    solution = _solve(formulation or default, problem, lam, solver, tol, options)
-    warn_if_inaccurate(solution, solver, tol)
-    return solution
+    solution = _solve(formulation or default, problem, as_lam(lam), Solver(solver, tol, options))
+    return checked(solution, solver, tol)
 
 
-@overload
-def solve_dual(
-    problem: ClusteringProblem, lam: float, solver: str = ..., **options: object
-) -> ReferenceSolution: ...
-@overload
-def solve_dual(
-    problem: SumOfNorms, lam: float, solver: str = ..., **options: object
-) -> SumOfNormsSolution: ...
+@_overloaded
 def solve_dual(
     problem: ClusteringProblem | SumOfNorms,
     lam: float,
     solver: str = "CLARABEL",
     *,
     tol: float = 1e-7,
-    formulation: Statement | None = None,
+    formulation: Callable[..., Formulation] | None = None,
     **options: object,
 ) -> ReferenceSolution | SumOfNormsSolution:
     """Solve the dual: `cgcc_dual`, `tcc_dual` or `dual`. The primal point is its multipliers.
@@ -80,21 +93,17 @@ def solve_dual(
     The parameters are those of `solve`.
     """
     default = dual if isinstance(problem, SumOfNorms) else cgcc_dual
-    solution = _solve(formulation or default, problem, lam, solver, tol, options)
-    warn_if_inaccurate(solution, solver, tol)
-    return solution
+    solution = _solve(formulation or default, problem, as_lam(lam), Solver(solver, tol, options))
+    return checked(solution, solver, tol)
 
 
 def _solve(
-    state: Statement,
+    state: Callable[..., Formulation],
     problem: ClusteringProblem | SumOfNorms,
     lam: float,
-    solver: str,
-    tol: float,
-    options: dict[str, object],
+    solver: Solver,
 ) -> ReferenceSolution | SumOfNormsSolution:
-    settings = (as_lam(lam), as_solver(solver), as_tol(tol), options)
     if isinstance(problem, SumOfNorms):
-        return general.solve(cast(general.Statement, state), problem, *settings)
+        return solve_sum_of_norms(state, problem, lam, solver)
     as_kind(problem, "problem", ClusteringProblem, SumOfNorms)
-    return clustering.solve(cast(clustering.Statement, state), problem, *settings)
+    return solve_clustering(state, problem, lam, solver)

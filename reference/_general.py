@@ -1,4 +1,4 @@
-"""The primal of a `SumOfNorms`, and the dual that follows from it.
+"""The primal of a `SumOfNorms`, the dual that follows from it, and their solver.
 
 ``read`` gives A, and all the flows end to end; ``problem.split`` parts them.
 """
@@ -8,8 +8,10 @@ from typing import cast
 import cvxpy as cp
 import numpy as np
 
-from proxcert.model.sum_of_norms import SumOfNorms, end_to_end
-from proxcert.reference._cvxpy import Formulation, multiplier, value
+from proxcert.model.sum_of_norms import SumOfNorms, SumOfNormsSolution, end_to_end
+from proxcert.reference._cvxpy import NOT_RUN, Formulation, Solver, Statement, multiplier, value
+
+_ZERO = 1e-7  # a group is zero below this share of the size of the terms' images of X
 
 
 def primal(problem: SumOfNorms, lam: float) -> Formulation:
@@ -61,3 +63,25 @@ def _problem(objective: cp.Minimize | cp.Maximize, constraints: list[cp.Constrai
     if not problem.is_dcp():
         raise ValueError("a Norm's expression is not DCP: CVXPY cannot tell that it is convex")
     return problem
+
+
+def solve_sum_of_norms(
+    state: Statement[SumOfNorms], problem: SumOfNorms, lam: float, solver: Solver
+) -> SumOfNormsSolution:
+    """See `reference.solve`."""
+    A, flows, ending = problem.X, [np.zeros(part.shape) for part in problem.parts], NOT_RUN
+    if problem.certify(lam, A, flows).objective:  # or else P ≥ 0 shows that A = X is optimal
+        # The same problem in units where the data and the loss weights have size 1.
+        length, mass = np.abs(problem.X).max(), problem.loss_weights.max() or 1
+        bounds = (problem.low / length, problem.high / length) if problem.missing.any() else None
+        scaled = SumOfNorms(problem.X / length, problem.terms, problem.loss_weights / mass, bounds)
+        stated = state(scaled, lam / length / mass)
+        ending = solver.run(stated)
+        A, all_flows = stated.read()
+        A, flows = length * A, problem.split(length * mass * all_flows)
+    zeros = [
+        np.linalg.norm(term.apply(A), axis=1)
+        <= _ZERO * np.abs(term.apply(problem.X)).max(initial=0)
+        for term in problem.terms
+    ]
+    return SumOfNormsSolution.best(problem, lam, (A, flows, zeros), solver.tol, *ending)

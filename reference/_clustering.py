@@ -23,11 +23,8 @@ def cgcc_primal(problem: ClusteringProblem, lam: float) -> Formulation:
     loss = cp.sum_squares(cp.multiply(root_mass, A - X)) / 2
     penalty = problem.capacity(lam) @ cp.norm(Z, problem.norm, axis=1)
     differences = Z == C @ A
-    return Formulation(
-        cp.Problem(cp.Minimize(loss + penalty), [differences]),
-        {"A": A, "Z": Z},
-        lambda: (value(A), -multiplier(differences)),
-    )
+    program = cp.Problem(cp.Minimize(loss + penalty), [differences])
+    return Formulation(program, {"A": A, "Z": Z}, lambda: (value(A), -multiplier(differences)))
 
 
 def cgcc_dual(problem: ClusteringProblem, lam: float) -> Formulation:
@@ -40,11 +37,8 @@ def cgcc_dual(problem: ClusteringProblem, lam: float) -> Formulation:
     gain = cp.sum(cp.multiply(X, U)) - cp.sum_squares(cp.multiply(1 / root_mass, U)) / 2
     outflow = U == C.T @ F
     capacity = cp.norm(F, problem.dual_norm, axis=1) <= problem.capacity(lam)
-    return Formulation(
-        cp.Problem(cp.Maximize(gain), [outflow, capacity]),
-        {"F": F, "U": U},
-        lambda: (multiplier(outflow), value(F)),
-    )
+    program = cp.Problem(cp.Maximize(gain), [outflow, capacity])
+    return Formulation(program, {"F": F, "U": U}, lambda: (multiplier(outflow), value(F)))
 
 
 def tcc_primal(problem: ClusteringProblem, lam: float) -> Formulation:
@@ -112,11 +106,8 @@ def least_congestion(problem: ClusteringProblem) -> Formulation:
     F, t = _edge_variable(problem, "F"), cp.Variable(name="t", nonneg=True)
     balance = C.T @ F == demand
     capacity = cp.norm(F, problem.dual_norm, axis=1) <= t * problem.graph.weights
-    return Formulation(
-        cp.Problem(cp.Minimize(t), [balance, capacity]),
-        {"F": F, "t": t},
-        lambda: (-multiplier(balance), value(F)),
-    )
+    program = cp.Problem(cp.Minimize(t), [balance, capacity])
+    return Formulation(program, {"F": F, "t": t}, lambda: (-multiplier(balance), value(F)))
 
 
 def _tree_design(problem: ClusteringProblem) -> tuple[Floats, Floats]:

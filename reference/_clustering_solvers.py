@@ -1,6 +1,5 @@
-"""Solve a formulation, and let the duality gap judge what the solver returns."""
+"""Solve clustering in well-scaled units, and let the duality gap judge the answer."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,14 +9,11 @@ from scipy.sparse.linalg import splu
 
 from proxcert.model.arrays import Floats
 from proxcert.model.clustering import ClusteringProblem, ClusteringSolution
+from proxcert.model.graph import Graph
 from proxcert.model.partition import averaged, first_members
-from proxcert.model.solution import Status
-from proxcert.model.validation import as_tol
-from proxcert.reference._cvxpy import Formulation, SolverError, as_solver, ending, run
-from proxcert.reference.clustering._formulations import least_congestion
-from proxcert.reference.clustering._scaling import Scaling
-
-Statement = Callable[[ClusteringProblem, float], Formulation]
+from proxcert.model.solution import Solution
+from proxcert.reference._clustering import least_congestion
+from proxcert.reference._cvxpy import Ending, Solver, SolverError, Statement
 
 # Tried in turn: a solver that stalls at one scale often succeeds at another.
 _RESCALINGS = (1.0, 1e2, 1e-2, 10.0, 0.1, 1e4)
@@ -39,13 +35,8 @@ class ReferenceSolution(ClusteringSolution):
     fusion_threshold: float
 
 
-def solve(
-    state: Statement,
-    problem: ClusteringProblem,
-    lam: float,
-    solver: str,
-    tol: float,
-    options: dict[str, object],
+def solve_clustering(
+    state: Statement[ClusteringProblem], problem: ClusteringProblem, lam: float, solver: Solver
 ) -> ReferenceSolution:
     """See `reference.solve`."""
     no_flows = np.zeros((problem.graph.n_edges, problem.X.shape[1]))
@@ -57,15 +48,15 @@ def solve(
 
     attempts, failure = [], None
     for rescaling in _RESCALINGS:
-        scaling = Scaling(problem, problem.capacity(lam), rescaling * min(fused, unfused))
+        scaling = _Scaling(problem, problem.capacity(lam), rescaling * min(fused, unfused))
         stated = state(scaling.scaled, 1.0)
         try:
-            n_iter = run(stated.problem, solver, options)
+            ending = solver.run(stated)
         except SolverError as error:
             failure = error
             continue
         points = scaling.invert(*stated.read())
-        attempts.append(_judge(problem, lam, *points, tol, n_iter, ending(stated.problem)))
+        attempts.append(_judge(problem, lam, *points, solver.tol, ending))
         if attempts[-1].converged:
             return attempts[-1]
     if failure and not attempts:
@@ -74,13 +65,7 @@ def solve(
 
 
 def _judge(
-    problem: ClusteringProblem,
-    lam: float,
-    raw: Floats,
-    flows: Floats,
-    tol: float,
-    n_iter: int,
-    otherwise: Status,
+    problem: ClusteringProblem, lam: float, raw: Floats, flows: Floats, tol: float, ending: Ending
 ) -> ReferenceSolution:
     flows = problem.feasible(lam, flows)
     certificates = {
@@ -97,17 +82,9 @@ def _judge(
         and certificate.meets(tol) >= best.meets(tol)
     )
     centroids = _fuse(problem, raw, threshold)
-    return ReferenceSolution(
-        primal=centroids,
-        dual=flows,
-        objective=certificate.objective,
-        gap=certificate.gap,
-        status=certificate.status(tol) or otherwise,
-        n_iter=n_iter,
-        labels=problem.clusters(centroids),
-        lam=lam,
-        fusion_threshold=threshold,
-    )
+    judged = Solution.judged(centroids, flows, certificate, tol, *ending)
+    labels = problem.clusters(centroids)
+    return ReferenceSolution(**vars(judged), labels=labels, lam=lam, fusion_threshold=threshold)
 
 
 def lambda_max(
@@ -122,7 +99,7 @@ def lambda_max(
     SolverError
         If the two bounds differ by more than ``tol``, relatively.
     """
-    solver, tol = as_solver(solver), as_tol(tol)
+    conic = Solver(solver, tol, options)
     graph, masses = problem.graph, problem.sample_weight[:, None]
     if not problem.centered.any():
         return 0.0
@@ -149,18 +126,18 @@ def lambda_max(
     lower, upper = 0.0, congestion(np.zeros((graph.n_edges, demand.shape[1])))
     for rescaling in _RESCALINGS:
         objective = rescaling * float(np.vdot(demand, problem.centered))
-        scaling = Scaling(problem, upper * weights, objective)
+        scaling = _Scaling(problem, upper * weights, objective)
         stated = least_congestion(scaling.scaled)
         with suppress(SolverError):
-            run(stated.problem, solver, options)
+            conic.run(stated)
             split, flows = stated.read()
             upper = min(upper, congestion(scaling.invert(split, flows)[1]))
             fused = (_fuse(problem, split, t) for t in _thresholds(split))
             lower = max(lower, *map(gain_per_variation, fused))
-        if upper - lower <= tol * upper:
+        if upper - lower <= conic.tol * upper:
             return upper
     raise SolverError(
-        f"{solver} is inaccurate: it only places lambda_max between {lower:.9g} and {upper:.9g}"
+        f"{conic.name} is inaccurate: it only places lambda_max between {lower:.9g} and {upper:.9g}"
     )
 
 
@@ -170,3 +147,38 @@ def _thresholds(values: Floats) -> list[float]:
 
 def _fuse(problem: ClusteringProblem, centroids: Floats, threshold: float) -> Floats:
     return averaged(centroids, problem.sample_weight, problem.clusters(centroids, threshold))
+
+
+class _Scaling:
+    """The same problem at λ = 1, without absent edges, on centred data of size 1.
+
+    Parameters
+    ----------
+    problem : ClusteringProblem
+        Some edge must join two different points.
+    capacity : ndarray of shape (m,)
+    objective : float
+        Masses and capacities are scaled so that this objective becomes n.
+    """
+
+    def __init__(self, problem: ClusteringProblem, capacity: Floats, objective: float) -> None:
+        self._problem, self._present = problem, capacity > 0
+        n = len(problem.X)
+        self.length = float(np.abs(problem.centered).max())
+        self.force = objective / n / self.length
+        # Capacity far beyond the pull of all the data only hurts the conditioning. Answers are
+        # judged on the user's problem, so the cap cannot make a wrong one pass.
+        capacity = np.minimum(capacity, 10 * (problem.sample_weight @ abs(problem.centered)).sum())
+        self.scaled = ClusteringProblem(
+            problem.centered / self.length,
+            Graph(n, problem.graph.edges[self._present], capacity[self._present] / self.force),
+            problem.norm,
+            problem.sample_weight * (self.length / self.force),
+        )
+
+    def invert(self, centroids: Floats, flows: Floats) -> tuple[Floats, Floats]:
+        """Centroids and flows in the user's units."""
+        problem = self._problem
+        all_flows = np.zeros((problem.graph.n_edges, problem.X.shape[1]))
+        all_flows[self._present] = self.force * flows
+        return problem.X + self.length * (centroids - self.scaled.X), all_flows

@@ -1,1 +1,0 @@
-"""The primal and the derived dual of any `SumOfNorms`, in CVXPY."""

@@ -1,1 +1,0 @@
-"""The problems of partial multi-label learning in CVXPY."""
