@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 import proxcert as pc
-from proxcert.check._starts import spoiled
+from proxcert.check._instances import spoiled
 
 STEPS = (0.7, 0.99, 1.0, 1.01, 1.25, 2.0)
 TOLERANCES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9, 1e-12)

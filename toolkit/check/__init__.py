@@ -1,12 +1,10 @@
 """Test your own code against the CVXPY reference, with the harness that tests ours."""
 
+from proxcert.check._clustering import screening, solver
 from proxcert.check._dual import DualInstance, dual
-from proxcert.check._instances import GRAPHS, Instance, instances
+from proxcert.check._instances import GRAPHS, Instance, instances, solution, with_starts
 from proxcert.check._prox import prox
 from proxcert.check._report import Counterexample, Report
-from proxcert.check._screening import screening
-from proxcert.check._solver import solver
-from proxcert.check._starts import solution, with_starts
 
 __all__ = [
     "GRAPHS",

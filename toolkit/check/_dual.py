@@ -1,7 +1,7 @@
 """Check a dual by comparing optima."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -9,7 +9,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from proxcert.check._report import Report
-from proxcert.check._search import Check, Instances, UndecidedError, WrongError
+from proxcert.check._search import Check, UndecidedError, WrongError
 from proxcert.check._truth import optimum
 from proxcert.model.validation import as_tol
 from proxcert.reference._cvxpy import as_solver
@@ -51,7 +51,7 @@ def dual(
     build: Callable[[np.random.Generator], tuple[cp.Problem, cp.Problem]],
     *,
     tol: float = 1e-5,
-    instances: Instances | None = None,
+    instances: st.SearchStrategy[DualInstance] | Iterable[int | DualInstance] | None = None,
     n_instances: int = 60,
     seed: int = 0,
     reference_solver: str = "CLARABEL",
@@ -100,43 +100,39 @@ def dual(
             again = error if error > _GROSS else 0.0
         if not (again == error or abs(again - error) < error / 10):
             raise UndecidedError
-        raise WrongError(
-            f"The primal optimum is {first:.8g}, but the dual's is {second:.8g}.", error
-        )
+        reason = f"The primal optimum is {first:.8g}, but the dual's is {second:.8g}."
+        raise WrongError(reason, error)
 
     seeds, choices = st.integers(0, 2**32), st.lists(st.integers(0, 99), min_size=4, max_size=4)
     defaults = [
         (st.builds(DualInstance, seeds, st.sampled_from(styles), choices), 0.5)
         for styles in (_STYLES[:1], _STYLES[1:])
     ]
-    if instances is not None and not isinstance(instances, st.SearchStrategy):
-        instances = [given if isinstance(given, tuple) else (given,) for given in instances]
-    return Check("dual(build", judge, DualInstance, defaults, _ABOUT).run(
-        instances, n_instances, seed
-    )
+    check = Check("dual(build", judge, DualInstance, defaults, _ABOUT)
+    if instances is None or isinstance(instances, st.SearchStrategy):
+        return check.run(instances, n_instances, seed)
+    return check.run([i if isinstance(i, tuple) else (i,) for i in instances], n_instances, seed)
 
 
 def _built(
-    build: Callable[[Any], Any], instance: DualInstance, ordinary: bool
+    build: Callable[[np.random.Generator], object], instance: DualInstance, ordinary: bool
 ) -> Sequence[cp.Problem]:
     try:
-        with np.errstate(**({} if ordinary else {"divide": "raise", "invalid": "raise"})):  # type: ignore[arg-type]
+        with np.errstate() if ordinary else np.errstate(divide="raise", invalid="raise"):
             problems = build(instance.rng())
     except cp.DCPError as error:
         raise ValueError(f"the model is not DCP: {error}") from error
     except Exception as error:
         raise WrongError(f"build raised {error!r}.") from error
-    if not (
-        isinstance(problems, tuple | list)
-        and [isinstance(p, cp.Problem) for p in problems] == [True] * 2
-    ):
+    pair = problems if isinstance(problems, tuple | list) else ()
+    if len(pair) != 2 or not all(isinstance(problem, cp.Problem) for problem in pair):
         raise WrongError(f"build must return two cvxpy.Problem, not {type(problems).__name__}.")
-    for name, problem in zip(("primal", "dual"), problems, strict=True):
+    for name, problem in zip(("primal", "dual"), pair, strict=True):
         if not problem.is_dcp():
             raise ValueError(f"the {name} is not DCP: CVXPY cannot tell that it is convex")
         if any(np.isnan(np.sum(constant.value)) for constant in problem.constants()):
             raise WrongError(f"The {name} contains NaN.")
-    return problems
+    return pair
 
 
 class _Generator(np.random.Generator):

@@ -1,21 +1,39 @@
-"""Small clustering problems, ordinary and hard, that Hypothesis can shrink."""
+"""Small clustering problems, ordinary and hard, that Hypothesis can shrink.
+
+For screening they get inexact earlier solutions, and λ at and beside breakpoints.
+"""
 
 import math
+import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from hypothesis import strategies as st
+from numpy.typing import ArrayLike
 
 from proxcert import fast
-from proxcert.model import ClusteringProblem, ClusteringSolution, Graph, knn_graph
+from proxcert.model import (
+    ClusteringProblem,
+    ClusteringSolution,
+    ConvergenceWarning,
+    Graph,
+    Solution,
+    knn_graph,
+)
 from proxcert.model.arrays import Floats, Indices
+from proxcert.model.partition import averaged
+from proxcert.model.validation import as_shaped
 
 GRAPHS = ("chain", "star", "tree", "complete", "knn", "disconnected")
 
 ABOUT = "all norms, on trees, cyclic and disconnected graphs, with ties, masses and uneven scales"
 
 _SHARES_OF_LAMBDA_MAX = (0.5, 0.25, 0.1, 0.75, 0.03, 0.4, 0.9, 0.15, 0.6, 0.005, 1.0, 1.5, 0.0)
+_STEPS = (1.1, 1.01, 1.0, 1.4, 3.0, 0.8)  # the start's λ over the instance's
+_TOLERANCES = (1e-12, 1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9)
+# Of λ from a breakpoint:
+_OFFSETS = (-1e-3, -1e-2, -1e-4, -1e-3, -1e-4, -1e-3, -1e-6, 0.0, 1e-6, None)
 
 
 class Instance(NamedTuple):
@@ -30,18 +48,16 @@ class Instance(NamedTuple):
         problem, graph = self.problem, self.problem.graph
         masses = problem.sample_weight.tolist() if (problem.sample_weight != 1).any() else None
         norm = 'float("inf")' if problem.norm == math.inf else f"{problem.norm:g}"
-        return (
+        code = (
             f"X = {problem.X.tolist()}\n"
             f"graph = pc.Graph({graph.n_nodes}, {graph.edges.tolist()}, {graph.weights.tolist()})\n"
             f"problem = pc.ClusteringProblem(X, graph, norm={norm}, sample_weight={masses})\n"
-            f"lam = {self.lam!r}"
-        ) + self._start_snippet()
-
-    def _start_snippet(self) -> str:
+            f"lam = {self.lam!r}\n"
+        )
         if (start := self.start) is None:
-            return "\ninstance = problem, lam"
+            return f"{code}instance = problem, lam"
         return (
-            f"\ncentroids = {start.centroids.tolist()}\nflows = {start.flows.tolist()}\n"
+            f"{code}centroids = {start.centroids.tolist()}\nflows = {start.flows.tolist()}\n"
             f"start = pc.check.solution(problem, {start.lam!r}, centroids, flows)\n"
             "instance = problem, lam, start"
         )
@@ -81,9 +97,8 @@ def instances(
         rng = np.random.default_rng(draw(st.integers(0, 2**32)))
         X += draw(st.sampled_from([0, 1, 3, 3])) * rng.normal(size=X.shape)
         edges = _edges(draw(st.sampled_from(graphs)), X, rng)
-        weights = 10 ** (
-            draw(st.sampled_from([0, 0.5, 0.5, 1, 4])) * rng.uniform(-1, 1, len(edges))
-        )
+        decades = draw(st.sampled_from([0, 0.5, 0.5, 1, 4]))
+        weights = 10 ** (decades * rng.uniform(-1, 1, len(edges)))
         if len(edges) >= len(X) and draw(st.booleans()):
             weights[rng.integers(len(edges))] = 0
         masses = rng.uniform(0.2, 5, len(X)) if sample_weights and draw(st.booleans()) else None
@@ -123,8 +138,92 @@ def _edges(kind: str, X: Floats, rng: np.random.Generator) -> Indices:
             return knn_graph(X, 3).edges
         case "disconnected":
             same_side, step = pairs[:, 0] % 2 == pairs[:, 1] % 2, pairs[:, 1] - pairs[:, 0]
-            return pairs.compress(
-                same_side & ((step == 2) | (rng.random(len(pairs)) < 0.6)), axis=0
-            )
+            kept = same_side & ((step == 2) | (rng.random(len(pairs)) < 0.6))
+            return pairs.compress(kept, axis=0)
         case _:
             return pairs
+
+
+def solution(
+    problem: ClusteringProblem, lam: float, centroids: ArrayLike, flows: ArrayLike
+) -> ClusteringSolution:
+    """Wrap any solver's arrays, with the flows made feasible, as a solution with its true gap."""
+    centroids = as_shaped(centroids, "centroids", problem.X.shape)
+    shape = (problem.graph.n_edges, problem.X.shape[1])
+    flows = problem.feasible(lam, as_shaped(flows if shape[0] else np.empty(shape), "flows", shape))
+    judged = Solution.judged(centroids, flows, problem.certify(lam, centroids, flows), 1e-6, 0)
+    return ClusteringSolution(**vars(judged), labels=problem.clusters(centroids), lam=lam)
+
+
+def with_starts(
+    base: st.SearchStrategy[Instance] | None = None,
+    *,
+    steps: Sequence[float] = _STEPS,
+    tolerances: Sequence[float] = _TOLERANCES,
+) -> st.SearchStrategy[list[Instance]]:
+    """Give each instance of ``base`` several starts, and move most to a breakpoint or beside one.
+
+    Each step gives two starts: one at the least of the ``tolerances``, and one at any.
+
+    Parameters
+    ----------
+    base : strategy, optional
+        By default `instances()`.
+    steps : sequence of float
+        Ratios of the start's λ to the instance's; above 1 for a rule that only goes down.
+    tolerances : sequence of float
+        Relative gaps to which the start is spoiled; ``[1e-12]`` for a rule that needs an exact one.
+    """
+
+    @st.composite
+    def instance(draw: st.DrawFn) -> list[Instance]:
+        problem, lam, _ = draw(instances() if base is None else base)
+        rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+        if (offset := draw(st.sampled_from(_OFFSETS))) is not None:
+            lam = breakpoint_above(problem, lam) * (1 + offset)
+        return [
+            Instance(problem, lam, spoiled(problem, exact, tol, rng))
+            for exact in (_exact(problem, lam * step) for step in steps)
+            for tol in sorted({min(tolerances), rng.choice(tolerances)})
+        ]
+
+    return instance()
+
+
+def breakpoint_above(problem: ClusteringProblem, lam: float) -> float:
+    """A λ in [lam, 4·lam] where the partition changes, to about 1e-7; ``lam`` if there is none."""
+    labels = _exact(problem, lam).labels
+    low, high = lam, 4 * lam
+    if (_exact(problem, high).labels == labels).all():
+        return lam
+    while high > low * (1 + 1e-7):
+        middle = (low + high) / 2
+        same = (_exact(problem, middle).labels == labels).all()
+        low, high = (middle, high) if same else (low, middle)
+    return high
+
+
+def spoiled(
+    problem: ClusteringProblem, exact: ClusteringSolution, tol: float, rng: np.random.Generator
+) -> ClusteringSolution:
+    """``exact``, with as much noise as keeps its relative gap within ``tol``."""
+    if tol <= 1e-12:
+        return exact
+    centroids, flows = exact.centroids, exact.flows
+    sizes = np.linalg.norm(flows, axis=1, keepdims=True)
+    flow_noise = sizes * (rng.normal(size=flows.shape) - rng.integers(2) * np.sign(flows))
+    noise = np.abs(problem.centered).max() * rng.normal(size=problem.X.shape)
+    if rng.integers(2):  # as from a solver that fuses exactly
+        noise = averaged(noise, problem.sample_weight, exact.labels)
+    for halvings in range(math.ceil(-math.log2(tol) / 2) - 2, 40):
+        size = 0.5**halvings
+        moved = solution(problem, exact.lam, centroids + size * noise, flows + size * flow_noise)
+        if moved.gap <= tol * exact.objective:
+            return moved
+    return exact
+
+
+def _exact(problem: ClusteringProblem, lam: float) -> ClusteringSolution:
+    # Falling short only makes the start a little less exact.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return fast.solve(problem, lam, 1e-13, max_iter=10_000, progress=False)

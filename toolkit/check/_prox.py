@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -17,8 +18,9 @@ from proxcert.model.arrays import Floats
 from proxcert.model.validation import as_count, as_shaped, as_tol
 from proxcert.reference._cvxpy import as_solver
 
-Penalty = Callable[[cp.Variable], Any]
+Penalty = Callable[[cp.Variable], cp.Expression]
 
+_KINDS = ("few", "tied", "random", "random", "sparse", "rank one", "threshold")
 _ABOUT = "random, tied, sparse, rank-one, scaled and threshold inputs, at steps from 0.03 to 30"
 
 
@@ -39,7 +41,7 @@ def prox(
     shape: int | tuple[int, ...],
     *,
     tol: float = 1e-4,
-    instances: Instances | None = None,
+    instances: Instances[ProxInstance] | None = None,
     n_instances: int = 150,
     seed: int = 0,
     reference_solver: str = "CLARABEL",
@@ -62,9 +64,8 @@ def prox(
     n_instances, seed, reference_solver
         As in `solver`.
     """
-    shape = tuple(
-        as_count(size, "shape") for size in ([shape] if isinstance(shape, int) else shape)
-    )
+    sides = [shape] if isinstance(shape, int) else shape
+    shape = tuple(as_count(side, "shape") for side in sides)
     tol, truth = as_tol(tol), _Reference(penalty, shape, as_solver(reference_solver))
 
     def judge(instance: ProxInstance) -> float:
@@ -78,11 +79,9 @@ def prox(
         excess = truth.objective(answer, *instance) - least
         if not excess >= distance**2 / 4:
             raise UndecidedError
-        shown = (
-            np.array2string(x, precision=6, threshold=12, suppress_small=True)
-            for x in (answer, expected)
-        )
-        raise WrongError("The answer is {}, but the prox is {}.".format(*shown), distance / size)
+        show = partial(np.array2string, precision=6, threshold=12, suppress_small=True)
+        reason = f"The answer is {show(answer)}, but the prox is {show(expected)}."
+        raise WrongError(reason, distance / size)
 
     def case(v: ArrayLike, step: float) -> ProxInstance:
         return ProxInstance(as_shaped(v, "v", shape), float(step))
@@ -127,17 +126,14 @@ def _instances(shape: tuple[int, ...], truth: _Reference) -> st.SearchStrategy[P
         v[:free] = draw(st.lists(st.integers(-4, 4), min_size=free, max_size=free))
         v = v.reshape(shape)
         step = draw(st.sampled_from([1.0, 2.0, 0.5, 3.0, 0.1, 10.0, 0.03, 30.0]))
-        kind = draw(
-            st.sampled_from(["few", "tied", "random", "random", "sparse", "rank one", "threshold"])
-        )
+        kind = draw(st.sampled_from(_KINDS))
         if kind == "tied":
             v = rng.choice(v.ravel()[:free], shape)
         elif kind == "rank one":
             v = math.prod(np.ix_(*(rng.normal(size=side) for side in shape))) * np.ones(shape)
         elif kind != "few":
-            v = (v + 2 * rng.normal(size=shape)) * (
-                rng.random(shape) < (0.4 if kind == "sparse" else 1)
-            )
+            density = 0.4 if kind == "sparse" else 1
+            v = (v + 2 * rng.normal(size=shape)) * (rng.random(shape) < density)
         if kind == "threshold":
             # What the prox removes is a subgradient: for a norm, a point on the threshold.
             with suppress(UndecidedError):

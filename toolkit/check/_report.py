@@ -26,7 +26,7 @@ class Counterexample:
         Code that fails the same check again, once your functions have the names that it uses.
     """
 
-    instance: Any
+    instance: Case
     reason: str
     snippet: str
 
@@ -99,8 +99,7 @@ class Report:
 
     def _repr_html_(self) -> str:
         title, *lines = map(html.escape, self._lines())
-        code = (
-            f"<pre>{html.escape(self.counterexample.snippet)}</pre>" if self.counterexample else ""
-        )
+        found = self.counterexample
+        code = f"<pre>{html.escape(found.snippet)}</pre>" if found else ""
         color = "#1a7f37" if self.passed else "#cf222e"
         return f'<p><b style="color:{color}">{title}</b><br>{"<br>".join(lines)}</p>{code}'

@@ -3,9 +3,9 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 from unittest import mock
 
 import hypothesis
@@ -19,8 +19,10 @@ from proxcert.check._report import Case, Counterexample, Report
 from proxcert.model.arrays import Floats
 from proxcert.model.validation import as_count, as_shaped
 
-Instances = SearchStrategy[Any] | Iterable[Any]
 _Case = TypeVar("_Case", bound=Case)
+_Answer = TypeVar("_Answer")
+Strategy = SearchStrategy[_Case | list[_Case]]
+Instances = Strategy[_Case] | Iterable[Sequence[object]]
 
 _MOST_SHRINKS = 100  # instances tried after the first failure
 
@@ -41,9 +43,9 @@ class _Stop(BaseException):
     """Ends a search from inside Hypothesis, which would shrink any ordinary exception."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Check(Generic[_Case]):
-    """One kind of check on one candidate.
+    """One kind of check on one candidate, with the tally of its one run.
 
     Attributes
     ----------
@@ -62,87 +64,82 @@ class Check(Generic[_Case]):
     call: str
     judge: Callable[[_Case], float]
     case: Callable[..., _Case]
-    defaults: Sequence[tuple[SearchStrategy[Any], float]]
+    defaults: Sequence[tuple[Strategy[_Case], float]]
     about: str
+    _failures: list[tuple[_Case, str]] = field(default_factory=list)
+    _misuse: Exception | None = None
+    _n_passed: int = 0
+    _n_undecided: int = 0
+    _worst: float = 0.0
 
-    def run(self, instances: Instances | None, n_instances: int, seed: int) -> Report:
+    def run(self, instances: Instances[_Case] | None, n_instances: int, seed: int) -> Report:
         """Search the user's ``instances``, or else the defaults."""
-        tally, n_instances = _Tally(self.judge), as_count(n_instances, "n_instances")
+        n_instances = as_count(n_instances, "n_instances")
         if instances is None or isinstance(instances, SearchStrategy):
             for strategy, share in self.defaults if instances is None else [(instances, 1.0)]:
-                if not tally.failures:
-                    _explore(strategy, tally, max(round(share * n_instances), 1), seed)
+                if not self._failures:
+                    self._explore(strategy, max(round(share * n_instances), 1), seed)
         else:
-            any(tally.fails(self.case(*given)) for given in instances)
-        if tally.misuse:
-            raise tally.misuse
+            any(self._fails(self.case(*given)) for given in instances)
+        if self._misuse:
+            raise self._misuse
 
         counterexample = None
-        if tally.failures:
-            instance, reason = min(tally.failures, key=lambda failure: len(failure[0].snippet()))
+        if self._failures:
+            instance, reason = min(self._failures, key=lambda failure: len(failure[0].snippet()))
             rerun = f"report = pc.check.{self.call}, instances=[instance])"
             code = f"import proxcert as pc\n{instance.snippet()}\n{rerun}"
             counterexample = Counterexample(instance, reason, code)
         subject = f"check.{self.call.partition('(')[0]}"
         tried = self.about if instances is None else "the given instances"
         return Report(
-            subject, tried, tally.n_passed, tally.n_undecided, tally.worst, counterexample
+            subject, tried, self._n_passed, self._n_undecided, self._worst, counterexample
         )
 
-
-class _Tally:
-    def __init__(self, judge: Callable[[Any], float]) -> None:
-        self._judge = judge
-        self.failures: list[tuple[Case, str]] = []
-        self.misuse: Exception | None = None
-        self.n_passed = self.n_undecided = 0
-        self.worst = 0.0
-
-    def fails(self, instance: Case) -> bool:
+    def _fails(self, instance: _Case) -> bool:
         try:
-            self.worst = max(self.worst, self._judge(instance))
-            self.n_passed += 1
+            self._worst = max(self._worst, self.judge(instance))
+            self._n_passed += 1
         except UndecidedError:
-            self.n_undecided += 1
+            self._n_undecided += 1
         except WrongError as wrong:
-            self.failures.append((instance, str(wrong)))
-            self.worst = max(self.worst, wrong.size)
+            self._failures.append((instance, str(wrong)))
+            self._worst = max(self._worst, wrong.size)
             return True
         return False
 
+    def _explore(self, strategy: Strategy[_Case], count: int, seed: int) -> None:
+        shrinks = 0
 
-def _explore(strategy: SearchStrategy[Any], tally: _Tally, count: int, seed: int) -> None:
-    shrinks = 0
+        def fails(drawn: _Case | list[_Case]) -> bool:
+            nonlocal shrinks
+            shrinks += bool(self._failures)
+            if shrinks > _MOST_SHRINKS:
+                raise _Stop
+            try:
+                return any(map(self._fails, drawn if isinstance(drawn, list) else [drawn]))
+            except Exception as error:  # such as a model that is not DCP
+                self._misuse = error
+                raise _Stop from None
 
-    def fails(drawn: Any) -> bool:
-        nonlocal shrinks
-        shrinks += bool(tally.failures)
-        if shrinks > _MOST_SHRINKS:
-            raise _Stop
-        try:
-            return any(map(tally.fails, drawn if isinstance(drawn, list) else [drawn]))
-        except Exception as error:  # such as a model that is not DCP
-            tally.misuse = error
-            raise _Stop from None
-
-    settings = hypothesis.settings(
-        hypothesis.settings.get_profile("default"),
-        max_examples=count,
-        database=None,
-        deadline=None,
-        derandomize=False,
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    # Hypothesis would mix in the literals of whatever modules are imported, and store them on disk.
-    by_seed = mock.patch.object(
-        HypothesisProvider, "_maybe_draw_constant", return_value=None, create=True
-    )
-    # A candidate that is random may not fail twice; its first failure stands.
-    with by_seed, suppress(NoSuchExample, _Stop, hypothesis.errors.Flaky):
-        hypothesis.find(strategy, fails, settings=settings, random=Random(seed))
+        settings = hypothesis.settings(
+            hypothesis.settings.get_profile("default"),
+            max_examples=count,
+            database=None,
+            deadline=None,
+            derandomize=False,
+            suppress_health_check=list(hypothesis.HealthCheck),
+        )
+        # Hypothesis would mix in the literals of any imported modules, and store them on disk.
+        by_seed = mock.patch.object(
+            HypothesisProvider, "_maybe_draw_constant", return_value=None, create=True
+        )
+        # A candidate that is random may not fail twice; its first failure stands.
+        with by_seed, suppress(NoSuchExample, _Stop, hypothesis.errors.Flaky):
+            hypothesis.find(strategy, fails, settings=settings, random=Random(seed))
 
 
-def call(candidate: Callable[..., Any], *arguments: Any) -> Any:
+def call(candidate: Callable[..., _Answer], *arguments: object) -> _Answer:
     """Run the user's code on copies, which it must leave as they were."""
     copies = copy.deepcopy(arguments)
     watched = [(array, array.copy()) for array in _arrays(copies)]
@@ -165,7 +162,7 @@ def as_answer(values: ArrayLike, name: str, shape: tuple[int, ...]) -> Floats:
         raise WrongError(f"The answer is malformed: {error}.") from error
 
 
-def _arrays(values: Iterable[Any]) -> Iterator[NDArray[Any]]:
+def _arrays(values: Iterable[object]) -> Iterator[NDArray[np.generic]]:
     for value in values:
         if isinstance(value, np.ndarray):
             yield value

@@ -6,7 +6,7 @@ import cvxpy as cp
 
 from proxcert import reference
 from proxcert.check._search import UndecidedError
-from proxcert.model import ClusteringProblem, ConvergenceWarning
+from proxcert.model import ClusteringProblem, ClusteringSolution, ConvergenceWarning
 from proxcert.reference._cvxpy import call_solver
 
 # A user's model has no gap of ours, so the solver's own verdict must serve, at a tolerance that
@@ -18,9 +18,7 @@ _SETTINGS: dict[str, dict[str, float]] = {
 }
 
 
-def ground_truth(
-    problem: ClusteringProblem, lam: float, solver: str
-) -> reference.ReferenceSolution:
+def ground_truth(problem: ClusteringProblem, lam: float, solver: str) -> ClusteringSolution:
     """The reference's solution, if its gap bears it out."""
     with warnings.catch_warnings(action="error", category=ConvergenceWarning):
         try:
