@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 from proxcert.clustering import ConvexBiclustering
 from proxcert.model.arrays import Mask
 from proxcert.model.validation import as_count, as_labels
-from proxcert.plot._inputs import as_names, require, sample
-from proxcert.plot._style import axes, share
+from proxcert.plot._shared import as_names, axes, require, sample, share
 from proxcert.pml import PartialMultiLabelClassifier
 
 _MOST_CELLS_A_SIDE, _MOST_TICKS = 500, 30
@@ -45,9 +44,8 @@ def biclusters(model: ConvexBiclustering, *, ax: Axes | None = None) -> Axes:
             for end in ends[:-1]:
                 rule(end, color="white", lw=1.5)
     table = model.path_.problem.X[np.ix_(*shown)]
-    ax.figure.colorbar(
-        ax.imshow(table, aspect="auto", interpolation="nearest"), ax=ax, label="value"
-    )
+    image = ax.imshow(table, aspect="auto", interpolation="nearest")
+    ax.figure.colorbar(image, ax=ax, label="value")
     return ax
 
 

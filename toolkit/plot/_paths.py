@@ -1,0 +1,241 @@
+"""Pictures of a path: how the centroids travel as λ grows, and the tree of their merges."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from numpy.typing import ArrayLike
+
+from proxcert.clustering import ConvexClustering
+from proxcert.clustering._hierarchy import nested
+from proxcert.fast import ClusteringPath, SumOfNormsPath
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.partition import first_members
+from proxcert.model.validation import as_shaped, refuse
+from proxcert.plot._shared import (
+    INK,
+    MOST_BADGES,
+    Plane,
+    as_names,
+    axes,
+    badge,
+    colors,
+    dot_area,
+    require,
+    sample,
+    share,
+)
+
+Source = ConvexClustering | ClusteringPath | SumOfNormsPath
+_MOST_ROWS, _MOST_NAMED_ROWS, _LONGEST_NAME = 200, 50, 24
+
+
+class _Tree:
+    """The levels of a path in rising order of λ, and each row's cluster.
+
+    Attributes
+    ----------
+    labels, core : ndarray of shape (n,)
+        The clusters. In ``core``, rows that were attached after the cut have −1.
+    cuts : dict
+        For each of a model's clusters, if they are few, the level at which it was cut.
+    heights : ndarray
+        Each level's λ, with 0 moved to where a logarithmic axis can show it.
+    """
+
+    def __init__(self, source: Source, labels: ArrayLike | None) -> None:
+        require(source, "source", ConvexClustering, ClusteringPath, SumOfNormsPath)
+        self.path = path = source.path_ if isinstance(source, ConvexClustering) else source
+        if isinstance(path, SumOfNormsPath) and not any(
+            term.graph and term.on == "rows" for term in path.problem.terms[:1]
+        ):
+            raise ValueError("the path has no clusters: its first term is not a Graph on the rows")
+        lambdas, self._indices = np.unique(path.lambdas, return_index=True)
+        self.heights = np.where(lambdas > 0, lambdas, lambdas[1] / 4 if len(lambdas) > 1 else 1)
+
+        n = len(path.problem.X)
+        self.labels: Indices = np.zeros(n, int)
+        self.core = self.labels
+        self.cuts: dict[int, int] = {}
+        if labels is not None:
+            given = as_shaped(labels, "labels", (n,))
+            refuse((given % 1 != 0) | (given < -1), given, "labels", "must be integers from −1 up")
+            self.core = self.labels = given.astype(int)
+        elif isinstance(source, ConvexClustering):
+            self.labels = source.labels_
+            self.core = np.where(source.attached_, -1, source.labels_)
+            if source.n_clusters_ <= MOST_BADGES:
+                levels = np.searchsorted(lambdas, path.lambdas[source.levels_])
+                self.cuts = dict(enumerate(levels.tolist()))
+
+    def partitions(self, rows: Indices) -> list[Indices]:
+        """At each level, the clusters of these rows, numbered from 0."""
+        return [np.unique(self.path.labels(i)[rows], return_inverse=True)[1] for i in self._indices]
+
+    def points(self) -> Floats:
+        """The data, with missing entries as the lowest level fills them in."""
+        if isinstance(self.path, ClusteringPath):
+            return self.path.problem.X
+        problem = self.path.problem
+        return np.where(problem.missing, self.path.centroids(self._indices[0]), problem.X)
+
+    def centroids(self, level: int, rows: Indices) -> Floats:
+        """The centroids of these rows."""
+        i = self._indices[level]
+        if isinstance(self.path, ClusteringPath):  # spares an (n, p) array at each level
+            return self.path.centers(i)[self.path.labels(i)[rows]]
+        return self.path.centroids(i)[rows]
+
+
+def _branch_styles(parts: Indices, core: Indices) -> tuple[Floats, Floats]:
+    """Each part's colour and line width: its cluster's, dark for several, and pale for none."""
+    sizes = np.bincount(parts)
+    low, high = np.full(len(sizes), core.max() + 1), np.full(len(sizes), -1)
+    np.minimum.at(low, parts[core >= 0], core[core >= 0])
+    np.maximum.at(high, parts, core)
+    widths = 0.5 + 2.5 * np.sqrt(sizes / len(parts))
+    return np.where((low < high)[:, None], INK, colors(high)), widths
+
+
+def clusterpath(
+    source: Source, *, labels: ArrayLike | None = None, max_rows: int = 1500, ax: Axes | None = None
+) -> Axes:
+    """Draw the points, and the lines along which their centroids move and fuse as λ grows.
+
+    Lines are straight between the path's levels, and thicken with the points that they carry. A
+    model's clusters are numbered, and rows attached after the cut are hollow.
+
+    More than two features are projected on two principal components, and a single one is drawn
+    against λ. Missing values are filled in from the lowest level. Up to five far outliers are left
+    out, with a note.
+
+    Parameters
+    ----------
+    source : fitted ConvexClustering, ClusteringPath or SumOfNormsPath
+    labels : array_like of shape (n,), optional
+        Integers to colour by, with −1 for grey. By default, a model's own clusters.
+    max_rows : int
+        Past this many rows, draw a fixed sample that takes from every cluster.
+    ax : matplotlib.axes.Axes, optional
+    """
+    tree = _Tree(source, labels)
+    X = tree.points()
+    plane = Plane(X, getattr(source, "feature_names_in_", None))
+    near = np.flatnonzero(plane.near)
+    rows = near[sample(tree.core[near], max_rows)]
+    core, ax = tree.core[rows], axes(ax)
+
+    partitions = [np.arange(len(rows)), *tree.partitions(rows)]
+    centroids = (tree.centroids(k, rows) for k in range(len(tree.heights)))
+    stops = np.array([plane(X[rows]), *map(plane, centroids)])
+    if X.shape[1] == 1:
+        stops[:, :, 1] = np.append(tree.heights[0] / 2, tree.heights)[:, None]
+        ax.set(yscale="log", ylabel="λ")
+
+    steps = []
+    for k, parts in enumerate(partitions[:-1]):
+        # Points that are together at both ends of a step share one segment.
+        movers = np.unique(parts * len(rows) + partitions[k + 1], return_index=True)[1]
+        color, width = (style[parts[movers]] for style in _branch_styles(parts, core))
+        steps.append((stops[k : k + 2, movers].swapaxes(0, 1), color, width))
+    segments, color, width = map(np.concatenate, zip(*steps, strict=True))
+    ax.add_collection(
+        LineCollection(list(segments), colors=color, linewidths=width, capstyle="round", zorder=2)
+    )
+
+    edge, attached = colors(tree.labels[rows]), tree.labels[rows] != core
+    face = np.where(attached[:, None], 1.0, edge)
+    x, y = stops[0].T
+    ax.scatter(x, y, dot_area(len(rows)), fc=face, ec=edge, lw=0.8, alpha=0.6, zorder=1)
+    # Clusters are about to meet where they are cut, so each is numbered where most of it has fused.
+    for label in tree.cuts:
+        members = np.flatnonzero(core == label)
+        for parts, stop in zip(partitions, stops, strict=True):
+            trunk = members[parts[members] == np.bincount(parts[members], minlength=1).argmax()]
+            if len(trunk) > 0.75 * len(members):
+                badge(ax, stop[trunk[0], 0], stop[trunk[0], 1], label)
+                break
+    if attached.any():
+        ring = ax.scatter([], [], 20, fc="white", ec=INK, lw=0.8)
+        ax.legend([ring], ["attached after the cut"], loc="best", fontsize="small", handlelength=1)
+    plane.label(ax, [f"{len(rows):,} of {len(X):,} rows shown"] * (len(rows) < len(near)))
+    return ax
+
+
+def dendrogram(
+    source: Source,
+    *,
+    names: Iterable[object] | None = None,
+    labels: ArrayLike | None = None,
+    max_rows: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw which rows merge at which λ, on a logarithmic axis.
+
+    As in ``linkage_``, two rows join at the λ after which they never part. Branches that never
+    join run to the top. A model's clusters are numbered where they were cut. Rows attached after
+    the cut have pale branches, and the strip at the foot shows every row's label.
+
+    Parameters
+    ----------
+    source : fitted ConvexClustering, ClusteringPath or SumOfNormsPath
+    names : iterable of length n, optional
+        The rows' names, drawn as plain text and shortened to 24 characters.
+    labels : array_like of shape (n,), optional
+        Integers to colour by, with −1 for grey. By default, a model's own clusters.
+    max_rows : int, optional
+        Past this many rows, draw the tree of a fixed sample that takes from every cluster. The
+        default is 200, or 50 with names.
+    ax : matplotlib.axes.Axes, optional
+    """
+    tree = _Tree(source, labels)
+    n = len(tree.labels)
+    texts = None if names is None else as_names(names, n, "row")
+    if max_rows is None:
+        max_rows = _MOST_NAMED_ROWS if texts else _MOST_ROWS
+    rows = sample(tree.core, max_rows)
+    levels, ax = nested(tree.partitions(rows)), axes(ax)
+
+    # Siblings stand side by side, the largest first.
+    order = np.lexsort([key for parts in levels for key in (parts, -np.bincount(parts)[parts])])
+    rows, levels = rows[order], [parts[order] for parts in levels]
+    core, leaves = tree.core[rows], np.arange(len(rows))
+    levels = [leaves, *levels]
+    places = [(np.bincount(parts, leaves) / np.bincount(parts))[parts] for parts in levels]
+    merges = tree.heights[np.diff([parts.max() for parts in levels]) < 0]
+    lowest = min([*merges[:1], *tree.heights[list(tree.cuts.values())]], default=tree.heights[0])
+    margin = max(tree.heights[-1] / lowest, 10) ** 0.06
+    foot, top = lowest / margin, tree.heights[-1] * margin
+
+    # A branch rises from where it formed to where it grows, and then turns to its parent.
+    branches, formed = [], np.full(len(rows), foot)
+    for k, height in enumerate([*tree.heights, top]):
+        parts, above = levels[k], min(k + 1, len(levels) - 1)
+        grown = np.bincount(levels[above])[levels[above]] > np.bincount(parts)[parts]
+        ends, first = grown | (above == k), first_members(parts)
+        for row, color, width in zip(first, *_branch_styles(parts, core), strict=True):
+            if ends[row]:
+                x, parent = places[k][row], places[above][row]
+                branches.append(([(x, formed[row]), (x, height), (parent, height)], color, width))
+        formed[ends] = height
+    lines, line_colors, widths = zip(*sorted(branches, key=lambda each: each[2]), strict=True)
+    ax.set(yscale="log", ylabel="λ", xlabel=share(len(rows), n, "rows"))
+    ax.add_collection(LineCollection(lines, colors=line_colors, linewidths=widths))
+
+    base = foot / margin**0.5
+    ax.bar(leaves, foot - base, 1, base, color=colors(tree.labels[rows]), linewidth=0)
+    for label, level in tree.cuts.items():
+        for row in np.flatnonzero(core == label)[:1]:
+            badge(ax, places[level + 1][row], tree.heights[level], label)
+    ax.set(ylim=(base, top), xticks=[], xmargin=0.02)
+    if texts:
+        shown = [_shortened(texts[row]) for row in rows]
+        size = np.clip(ax.bbox.width * 72 / ax.figure.dpi / len(rows), 4, 9)
+        ax.set_xticks(leaves, shown, rotation=90, size=size, parse_math=False, usetex=False)
+    return ax
+
+
+def _shortened(name: str) -> str:
+    name = " ".join(name.split())
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"

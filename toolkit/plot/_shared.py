@@ -1,0 +1,113 @@
+"""What the pictures share: input checks, samples, coordinates, colours and marks."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba, to_rgba_array
+from sklearn.base import BaseEstimator
+from sklearn.utils.extmath import randomized_svd
+from sklearn.utils.validation import check_is_fitted
+
+from proxcert.clustering._strays import strays
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.partition import first_members
+from proxcert.model.validation import as_count, as_kind
+
+INK, PALE = to_rgba("0.25"), to_rgba("0.72")
+# Strong colours first, and no grey, which stands for no cluster.
+_PALETTE = to_rgba_array([colormaps["tab20"](i) for i in [*range(0, 20, 2), *range(1, 20, 2)]])
+_PALETTE = np.delete(_PALETTE, [7, 17], axis=0)
+MOST_BADGES = len(_PALETTE)
+
+
+def require(value: object, name: str, *kinds: type) -> None:
+    """Refuse a value of another type, or an estimator that is not fitted."""
+    if isinstance(as_kind(value, name, *kinds), BaseEstimator):
+        check_is_fitted(value)
+
+
+def as_names(names: Iterable[object], count: int, thing: str) -> list[str]:
+    """One string for each of ``count`` things."""
+    texts = [str(name) for name in names]
+    if len(texts) != count:
+        raise ValueError(f"names must have {count} entries, one a {thing}, not {len(texts)}")
+    return texts
+
+
+def sample(groups: Indices, most: int, name: str = "max_rows") -> Indices:
+    """Up to ``most`` sorted indices: one of each group first, then in proportion to its size."""
+    most = as_count(most, name)
+    shuffled = np.random.default_rng(0).permutation(len(groups))
+    order = shuffled[np.argsort(groups[shuffled], kind="stable")]
+    _, group, sizes = np.unique(groups[order], return_inverse=True, return_counts=True)
+    turn = (np.arange(len(order)) - first_members(group)[group]) / sizes[group]
+    return np.sort(order[np.lexsort((-sizes[group], turn))[:most]])
+
+
+def axes(ax: Axes | None) -> Axes:
+    """``ax``, or the axes of a new pyplot figure."""
+    if ax is None:
+        from matplotlib import pyplot  # picks a backend, which a bare Figure does not need
+
+        return pyplot.figure(layout="constrained").add_subplot()
+    if not isinstance(ax, Axes):
+        raise TypeError(f"ax must be one matplotlib Axes, not {type(ax).__name__}")
+    return ax
+
+
+def colors(labels: Indices) -> Floats:
+    """An RGBA row for each label; −1 is grey."""
+    return np.where(labels[:, None] < 0, PALE, _PALETTE[labels % len(_PALETTE)])
+
+
+def badge(ax: Axes, x: float, y: float, label: int) -> None:
+    """A cluster's number in a ring of its colour."""
+    ring = {"boxstyle": "circle,pad=0.25", "fc": "white", "ec": _PALETTE[label], "lw": 1.5}
+    ax.text(x, y, str(label), ha="center", va="center", size=8, color=INK, bbox=ring, zorder=5)
+
+
+def dot_area(n_points: int) -> float:
+    """A marker size that shrinks as the picture fills."""
+    return float(np.clip(250 / np.sqrt(n_points), 3, 30))
+
+
+def share(shown: int, total: int, things: str) -> str:
+    """A count for a label, which owns up to a sample."""
+    return f"{things} ({shown:,} of {total:,} shown)" if shown < total else things
+
+
+class Plane:
+    """The features themselves if there are at most two, or else two principal components.
+
+    Only the rows marked ``near`` count: a far outlier would squeeze all others into one dot.
+    """
+
+    def __init__(self, X: Floats, features: Sequence[str] | None = None) -> None:
+        p = X.shape[1]
+        self.near = ~strays(X)
+        self._center, self._basis = np.zeros(p), np.eye(p, 2)
+        self._names = [f"feature {k}" for k in range(p)] if features is None else list(features)
+        if p > 2:
+            self._center = X[self.near].mean(axis=0)
+            centered = X[self.near] - self._center
+            centered /= np.linalg.norm(centered) or 1
+            components = randomized_svd(centered, 2, random_state=0)[2]
+            self._basis[:, : len(components)] = components.T  # a single row has only one
+            shares = ((centered @ self._basis) ** 2).sum(axis=0)
+            self._names = [f"PC {k + 1} ({shares[k]:.0%} of variance)" for k in range(2)]
+
+    def __call__(self, points: Floats) -> Floats:
+        """Coordinates of shape (n, 2). With one feature, the second is 0."""
+        return (points - self._center) @ self._basis
+
+    def label(self, ax: Axes, notes: Sequence[str] = ()) -> None:
+        """Name the axes, and say beneath them what was left out."""
+        if n_far := int(np.sum(~self.near)):
+            notes = [*notes, f"{n_far} far outlier{'s' * (n_far > 1)} not shown"]
+        ax.set_xlabel("\n".join([self._names[0], *notes]), parse_math=False)
+        if len(self._names) > 1:
+            ax.set_ylabel(self._names[1], parse_math=False)
+            ax.set_aspect("equal", adjustable="datalim")
+        ax.autoscale_view()
