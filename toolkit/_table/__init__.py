@@ -3,9 +3,8 @@
 The libraries for each format are imported on first use, which keeps ``--help`` quick.
 """
 
-from proxcert._table._files import replacing, require_writable
 from proxcert._table._read import Options, Table, kept_columns, read_table
-from proxcert._table._write import require_fit, write_rows, write_table
+from proxcert._table._write import replacing, require_fit, require_writable, write_rows, write_table
 
 __all__ = [
     "Options",

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -145,7 +144,7 @@ def _numbers(column: Column, frame: Frame, mark: str, allow_missing: bool) -> Fl
     )
 
 
-def _for_output(column: Column, values: Floats | None) -> Any:
+def _for_output(column: Column, values: Floats | None) -> pa.Array:
     """Text that is surely numbers as numbers, and all other cells as they came."""
     if not pa.types.is_large_string(column.cells.type) or column.has(BOOLEAN, PADDED):
         return column.cells

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -32,7 +31,7 @@ class Grid:
         Beside ``cells``, the numbers that a sheet holds as such.
     """
 
-    cells: Any
+    cells: pa.Array
     starts: Indices
     widths: Indices
     places: Indices
@@ -64,7 +63,9 @@ def text_grid(rows: Iterable[tuple[int, list[str]]]) -> Grid:
     return make_grid(cells, np.array(widths, int), np.array(places, int))
 
 
-def make_grid(cells: Any, widths: Indices, places: Indices, stored: Floats | None = None) -> Grid:
+def make_grid(
+    cells: pa.Array, widths: Indices, places: Indices, stored: Floats | None = None
+) -> Grid:
     """Classify the cells, and leave out the empty rows."""
     cells = pc.utf8_trim(cells, " \t\r\n\u00a0\u200b\ufeff\x1a")
     flat = classify(cells)

@@ -1,7 +1,6 @@
 """Sort cells by what they hold, and turn those that hold numbers into numbers."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -28,15 +27,15 @@ Kinds = NDArray[np.int8]
 NUMBER = STORED  # this kind and those after it
 
 NO_VALUE = "#UNCALCULATED!"
-_GAPS = " \u00a0\u202f\u2009'’"  # group thousands with either decimal mark
+_GROUP = " \u00a0\u202f\u2009'’"  # group thousands with either decimal mark
 _SIGN, _POWER, _LEAD = "[-+−]?", r"([eE][-+−]?\d+)?", r"[1-9]\d{0,2}"
 _PATTERNS = [  # the first that matches decides
     (POINT_OR_GROUP, rf"{_SIGN}{_LEAD}\.\d{{3}}"),
-    (POINT, rf"{_SIGN}((\d+\.\d*|\.\d+){_POWER}|{_LEAD}([,{_GAPS}]\d{{3}})+\.\d*)"),
+    (POINT, rf"{_SIGN}((\d+\.\d*|\.\d+){_POWER}|{_LEAD}([,{_GROUP}]\d{{3}})+\.\d*)"),
     (PADDED, r"0\d+"),
-    (INTEGER, rf"{_SIGN}(\d+{_POWER}|{_LEAD}([{_GAPS}]\d{{3}})+)"),
+    (INTEGER, rf"{_SIGN}(\d+{_POWER}|{_LEAD}([{_GROUP}]\d{{3}})+)"),
     (COMMA_OR_GROUP, rf"{_SIGN}{_LEAD},\d{{3}}"),
-    (COMMA, rf"{_SIGN}(\d*,\d+{_POWER}|{_LEAD}(([.{_GAPS}]\d{{3}})+,\d+|(\.\d{{3}})+))"),
+    (COMMA, rf"{_SIGN}(\d*,\d+{_POWER}|{_LEAD}(([.{_GROUP}]\d{{3}})+,\d+|(\.\d{{3}})+))"),
     (POINT, rf"{_SIGN}{_LEAD}(,\d{{3}})+"),
     (EMPTY, ""),
     (MISSING, r"(?i)na|#?n/a|<na>|nan|null|none|[-–—?.]"),
@@ -46,7 +45,7 @@ _PATTERNS = [  # the first that matches decides
     (
         NEARLY,
         r"([^\pL\pN#]|(USD|EUR|GBP|CHF|JPY|US|R|kr)[\pZ$])*"
-        rf"(\p{{Nd}}[\p{{Nd}}.,_{_GAPS}]*([^\pL\pN]*|[°%]?\pL[^\pZ\d]*)|\d+[.,]\d.*)",
+        rf"(\p{{Nd}}[\p{{Nd}}.,_{_GROUP}]*([^\pL\pN]*|[°%]?\pL[^\pZ\d]*)|\d+[.,]\d.*)",
     ),
 ]
 
@@ -68,7 +67,7 @@ class Column:
     """
 
     name: str
-    cells: Any
+    cells: pa.Array
     kinds: Kinds
     stored: Floats | None = None
     role: str = ""
@@ -89,7 +88,7 @@ class Frame:
     notes: list[str] = field(default_factory=list)
 
 
-def classify(cells: Any) -> Kinds:
+def classify(cells: pa.Array) -> Kinds:
     """The kind of each cell in an Arrow array of trimmed text."""
     kinds, left = np.full(len(cells), TEXT, np.int8), np.ones(len(cells), bool)
     for kind, pattern in _PATTERNS:
@@ -132,7 +131,7 @@ def parse(column: Column, mark: str) -> Floats:
         readable &= kinds != grouped  # among decimals, 1,234 may be a slip for 1.234
     if readable.any():
         text = column.cells.filter(readable)
-        text = pc.replace_substring_regex(text, f"[{_GAPS}{'.,'.replace(mark, '')}]", "")
+        text = pc.replace_substring_regex(text, f"[{_GROUP}{'.,'.replace(mark, '')}]", "")
         text = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
         values[readable] = text.cast(pa.float64()).to_numpy()
     return values

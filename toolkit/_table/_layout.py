@@ -86,9 +86,7 @@ def _top(grid: Grid, numeric: Indices, header: bool | None, unit: str) -> tuple[
     found = [i for i in found if not _holds_units(grid, i, numeric)] or found
     if found and header is not False:
         # On a tie, a title is the one that is a sentence, or is above an empty row.
-        top = int(
-            max(found, key=lambda i: (counts[i], not _is_sentence(grid, i), grid.places[i] - i))
-        )
+        top = max(found, key=lambda i: (counts[i], not _is_sentence(grid, i), grid.places[i] - i))
         if header or (cells[top] == TEXT).any():
             return top, True
     else:

@@ -1,15 +1,14 @@
-"""Read a table in whichever format its first bytes show."""
+"""Read a table, and name its columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from proxcert._table._cells import decode, split
 from proxcert.model.arrays import Floats
 
 if TYPE_CHECKING:
-    from proxcert._table._kinds import Frame
+    import pyarrow as pa
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Table:
     """
 
     names: list[str]
-    columns: list[Any]
+    columns: list["pa.Array"]
     features: list[int]
     X: Floats
     notes: list[str]
@@ -50,28 +49,10 @@ class Table:
 def read_table(path: Path, options: Options | None = None) -> Table:
     """Read delimited text, a workbook, Parquet or npy."""
     from proxcert._table._features import select
+    from proxcert._table._formats import read_frame
 
     options = options or Options()
-    return select(_frame(path.read_bytes(), options), options)
-
-
-def _frame(data: bytes, options: Options) -> "Frame":
-    from proxcert._table import _grid, _layout, _separator, _typed
-
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from proxcert._table._workbook import read_sheet
-
-        return _layout.find_table(read_sheet(data, options.sheet), options.header, "row")
-    if options.sheet is not None:
-        raise ValueError("--sheet was given, but this is not a workbook")
-    if data.startswith(b"\x93NUMPY"):
-        return _typed.read_npy(data)
-    if data.startswith(b"PAR1") and b"\0" in data:  # a CSV file's first name may be PAR1
-        return _typed.read_parquet(data)
-    text = decode(data)
-    separator = options.separator or _separator.find_separator(text)
-    grid = _grid.text_grid(split(text, separator))
-    return _layout.find_table(grid, options.header, "line", separator)
+    return select(read_frame(path.read_bytes(), options), options)
 
 
 def kept_columns(names: list[str], ignore: Sequence[str]) -> list[int]:

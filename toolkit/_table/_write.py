@@ -1,19 +1,26 @@
-"""Write a table in the format that its name asks for."""
+"""Write a table in the format that its name asks for, and keep the user's files whole."""
 
 import csv
 import math
+import os
 import re
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
-from proxcert._table._files import replacing
-from proxcert._table._numbers import is_number
 from proxcert._table._read import Table
+from proxcert._table._text import is_number
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", "")
 _BATCH = 10_000  # rows held as Python objects at a time
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 _MONTH = "(jan|feb|mar(ch)?|apr(il)?|may|june?|july?|aug|sept?|oct|nov|dec)"
@@ -21,6 +28,44 @@ _MONTH = "(jan|feb|mar(ch)?|apr(il)?|may|june?|july?|aug|sept?|oct|nov|dec)"
 _ALTERED = re.compile(
     rf"(?i)[0+]\d+|\d{{16,}}|\d+e\d+|\d\d?[-/]\d\d?|{_MONTH}[- ]?\d\d?|\d\d?[- ]?{_MONTH}"
 )
+
+
+def require_writable(path: Path, inputs: Iterable[Path], suffixes: Sequence[str] = _TABLES) -> None:
+    """Refuse, before any work is done, an output that cannot be written or is an input."""
+    folder = Path(os.path.realpath(path)).parent
+    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+        raise ValueError(f"the output {path} is the input file; choose another name")
+    if path.is_dir():
+        raise ValueError(f"cannot write {path}: it is a folder")
+    if path.suffix.lower() not in suffixes:
+        endings = ", ".join(filter(None, suffixes))
+        raise ValueError(f"cannot write {path}: the name must end in one of {endings}")
+    if _is_stream(path):
+        return
+    if not folder.is_dir():
+        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
+    if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise ValueError(f"cannot write {path}: it or its folder is read-only")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a draft to write, which takes the place of ``path`` only if all goes well."""
+    if _is_stream(path):
+        yield path
+        return
+    target = Path(os.path.realpath(path))
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether this is a pipe or a terminal, which must not be replaced."""
+    return path.exists() and not path.is_file()
 
 
 def require_fit(path: Path, n_rows: int, n_columns: int) -> None:
@@ -46,13 +91,13 @@ def write_table(path: Path, table: Table, added: Mapping[str, ArrayLike]) -> Non
     _write(path, [*names, *added], [*table.columns, *added.values()])
 
 
-def write_rows(path: Path, rows: Iterable[Sequence[Any]]) -> None:
+def write_rows(path: Path, rows: Iterable[Sequence[object]]) -> None:
     """Write a header and the rows below it."""
     columns = list(zip(*rows, strict=True))
     _write(path, [column[0] for column in columns], [list(column[1:]) for column in columns])
 
 
-def _write(path: Path, names: list[str], columns: list[Any]) -> None:
+def _write(path: Path, names: Sequence[object], columns: Sequence[object]) -> None:
     import pyarrow as pa
     from pyarrow import parquet
 
@@ -69,13 +114,13 @@ def _write(path: Path, names: list[str], columns: list[Any]) -> None:
                 writer.writerows(map(_as_text, row) for row in _rows(table))
 
 
-def _rows(table: Any) -> Iterator[Sequence[object]]:
+def _rows(table: "pa.Table") -> Iterator[Sequence[object]]:
     yield table.column_names
     for batch in table.to_batches(_BATCH):
         yield from zip(*map(_values, batch.columns), strict=True)
 
 
-def _values(column: Any) -> list[object]:
+def _values(column: "pa.Array") -> list[object]:
     import pyarrow as pa
 
     if pa.types.is_float32(column.type):  # 0.1, not 0.10000000149011612

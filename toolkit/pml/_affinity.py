@@ -73,9 +73,8 @@ def _strongest(
         best = np.argpartition(-table, k, axis=1)[:, :k]
         heads.append(np.repeat(rows, k))
         tails.append(rows[best].ravel())
-        strengths.append(
-            np.take_along_axis(table, best, 1).ravel() if weighted else np.ones(best.size)
-        )
+        kept = np.take_along_axis(table, best, 1) if weighted else np.ones(best.shape)
+        strengths.append(kept.ravel())
     ties = (np.concatenate(strengths), (np.concatenate(heads), np.concatenate(tails)))
     half = sparse.csr_array(ties, shape=(n, n))
     graph = Graph.from_sparse(half + half.T)

@@ -1,18 +1,18 @@
 """A multi-label classifier that learns from candidate labels."""
 
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state, column_or_1d
+from sklearn.utils import Tags, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxcert import fast
 from proxcert.model import DenoisingProblem, Graph
-from proxcert.model.arrays import Floats
+from proxcert.model.arrays import Floats, Sparse
 from proxcert.model.validation import as_count, as_labels, as_nonnegative, dense, require_choice
 from proxcert.pml._affinity import jaccard_affinity, knn_affinity, low_rank_affinity
 from proxcert.pml._features import Rows, Scaling, Similarity, relevance
@@ -64,7 +64,7 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         smoothing: float = 16.0,
         label_smoothing: float = 0.5,
         n_neighbors: int = 10,
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.affinity = affinity
         self.prior = prior
@@ -73,7 +73,7 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         self.n_neighbors = n_neighbors
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike | Sparse, y: ArrayLike | Sparse) -> Self:
         """Fit to features ``X`` (n, p) and candidates ``y`` (n, n_labels), coded 0/1 or −1/+1.
 
         A 1-D ``y`` is taken as ordinary classes: one candidate a row.
@@ -84,7 +84,7 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         for name in ("smoothing", "label_smoothing"):
             as_nonnegative(getattr(self, name), name, ())
         raw, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, multi_output=True)
-        candidates, rng = self._encode(y), check_random_state(self.random_state)
+        candidates, rng = self._encode(np.asarray(dense(y))), check_random_state(self.random_state)
 
         self._scaling = Scaling(raw)
         self._relevance = relevance(self._scaling(raw), candidates)
@@ -93,7 +93,7 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         ridge = Ridge(similarity, rows, rng)
         penalty = ridge.best_penalty(candidates)
         held_out = ridge.leave_one_out(candidates, penalty)
-        self._noise = NoiseModel.fit(held_out, candidates)
+        self._noise = NoiseModel(held_out, candidates)
         self.false_rate_ = self._noise.rate
         prior = self._noise.posterior(held_out, candidates) if self.prior == "ridge" else candidates
 
@@ -108,26 +108,25 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         self.threshold_ = _best_threshold(scores, self.confidence_)
         return self
 
-    def decision_function(self, X: ArrayLike) -> Floats:
+    def decision_function(self, X: ArrayLike | Sparse) -> Floats:
         """A score for each label, of shape (n, n_labels), positive where it is predicted."""
         check_is_fitted(self)
         raw = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
         scores = self._scores(self._predictor(self._features(raw))) - self.threshold_
         return scores[:, 1] - scores[:, 0] if self._codes is None and len(scores.T) == 2 else scores
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
+    def predict(self, X: ArrayLike | Sparse) -> NDArray[np.generic]:
         """The predicted labels, of shape (n, n_labels), in the coding that `fit` was given."""
         scores = self.decision_function(X)
         if self._codes is not None:
             return self._codes.take(scores > 0)
         return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
 
-    def _encode(self, y: Any) -> Floats:
-        y = dense(y)
-        self._codes: NDArray[Any] | None = None
+    def _encode(self, y: NDArray[np.generic]) -> Floats:
+        self._codes: NDArray[np.generic] | None = None
         if y.ndim == 2 and y.shape[1] > 1:
             candidates = as_labels(y, "y")
-            self.classes_: NDArray[Any] = np.arange(y.shape[1])
+            self.classes_: NDArray[np.generic] = np.arange(y.shape[1])
             self._codes = np.array([min(y.min(), 0), 1], y.dtype)
             return candidates.astype(np.float64)
         y = column_or_1d(y, warn=True)
@@ -136,7 +135,7 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         return np.eye(len(self.classes_))[index]
 
     def _features(self, raw: Rows) -> Rows:
-        return self._scaling(raw) @ sparse.diags_array(self._relevance, format="csr")
+        return cast(Rows, self._scaling(raw) @ sparse.diags_array(self._relevance, format="csr"))
 
     def _denoise(
         self, rows: Rows, similarity: Similarity, candidates: Floats, prior: Floats
@@ -163,7 +162,7 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         listed, denoised = np.hsplit(predictions, 2)
         return np.where(self._ever, (self._noise.probability(listed) + denoised) / 2, -1.0)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.classifier_tags.multi_label = True

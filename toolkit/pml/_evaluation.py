@@ -1,11 +1,17 @@
-"""False candidates to test with, and the field's five metrics."""
+"""False candidates to test with, the field's five metrics, and cross-validation by them."""
 
 import numpy as np
+from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from sklearn import metrics
+from sklearn.base import clone
+from sklearn.model_selection import KFold
+from sklearn.utils import check_array
 
-from proxcert.model.arrays import Indices
-from proxcert.model.validation import as_count, as_labels, as_shaped
+from proxcert.model.arrays import Floats, Indices, Mask, Sparse
+from proxcert.model.validation import as_count, as_jobs, as_labels, as_shaped
+from proxcert.pml._classifier import PartialMultiLabelClassifier
+from proxcert.pml._features import Rows
 
 
 def add_false_candidates(labels: ArrayLike, n_false: int = 2, seed: int = 0) -> Indices:
@@ -50,3 +56,51 @@ def multilabel_metrics(
         "one_error": float((on_top & ~true).any(axis=1).mean()),
         "coverage": float(metrics.coverage_error(true, score) - 1) / truth.shape[1],
     }
+
+
+def cross_validate(
+    X: ArrayLike | Sparse,
+    candidates: ArrayLike,
+    labels: ArrayLike | None = None,
+    *,
+    model: PartialMultiLabelClassifier | None = None,
+    n_folds: int = 5,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> dict[str, Floats]:
+    """Each of the `multilabel_metrics`, as an array over shuffled folds.
+
+    Parameters
+    ----------
+    X : array_like or sparse matrix, of shape (n, p)
+    candidates : array_like of shape (n, n_labels)
+        What each fold trains on.
+    labels : array_like of shape (n, n_labels), optional
+        What each fold is scored against; the candidates by default.
+    model : PartialMultiLabelClassifier, optional
+        Each fold fits a clone of it.
+    n_folds, seed : int
+    n_jobs : int, optional
+        The number of joblib workers for the folds; −1 for all.
+    """
+    table = check_array(X, accept_sparse="csr", ensure_all_finite=False)
+    given = as_labels(candidates, "candidates")
+    truth = given if labels is None else as_labels(labels, "labels")
+    if truth.shape != given.shape or table.shape[0] != len(given):
+        raise ValueError(
+            f"X has {table.shape[0]} rows, candidates the shape {given.shape}, and labels "
+            f"{truth.shape}; they must agree"
+        )
+    model = PartialMultiLabelClassifier() if model is None else model
+    results = Parallel(as_jobs(n_jobs))(
+        delayed(_fold)(clone(model), table[train], given[train], table[test], truth[test])
+        for train, test in KFold(n_folds, shuffle=True, random_state=seed).split(given)
+    )
+    return {name: np.array([result[name] for result in results]) for name in results[0]}
+
+
+def _fold(
+    model: PartialMultiLabelClassifier, X: Rows, candidates: Mask, new_X: Rows, truth: Mask
+) -> dict[str, float]:
+    scores = model.fit(X, candidates.astype(np.int64)).decision_function(new_X)
+    return multilabel_metrics(truth, scores, scores > 0)

@@ -1,16 +1,16 @@
 """Scale raw features, and turn them into a kernel."""
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import euclidean_distances, manhattan_distances
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler, normalize, scale
 
-from proxcert.model.arrays import Floats
+from proxcert.model.arrays import Floats, Matrix
 from proxcert.model.validation import dense
 
-Rows = Any  # an (n, p) array, dense or in CSR form
+Rows: TypeAlias = "Floats | Matrix"  # (n, p)
 
 _SPARSE = 0.2  # the share of non-zero entries under which rows are counts, not measurements
 _WIDTHS = (0.5, 1, 2, 4, 8)  # of the Gaussians, in inverse mean squared distances
@@ -24,18 +24,18 @@ class Scaling:
     """
 
     def __init__(self, X: Rows) -> None:
-        n_nonzero = (X != 0).sum()
+        n_nonzero = np.sum(X != 0)
         self._sparse = n_nonzero < _SPARSE * X.shape[0] * X.shape[1]
         scaler = MaxAbsScaler() if self._sparse else StandardScaler()
         self._scaler = scaler.set_output(transform="default").fit(self._stored(X))
 
     def __call__(self, X: Rows) -> Rows:
-        scaled = self._scaler.transform(self._stored(X))
+        scaled: Rows = self._scaler.transform(self._stored(X))
         return normalize(scaled) if self._sparse else scaled
 
     def _stored(self, X: Rows) -> Rows:
         if not self._sparse:
-            return dense(X)
+            return np.asarray(dense(X))
         rows = sparse.csr_array(X)
         rows.indices, rows.indptr = sparse.safely_cast_index_arrays(rows)  # scikit-learn's int32
         return rows

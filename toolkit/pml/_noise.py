@@ -4,9 +4,6 @@ A true label is always a candidate, and any other becomes one at some rate ρ. A
 probability p is thus a candidate with probability ``ρ + (1 − ρ)p``, which never falls below ρ.
 """
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
@@ -16,16 +13,10 @@ from proxcert.model.arrays import Floats
 _SHRINKAGE = 0.1  # keeps the fit finite where the scores separate a label perfectly
 
 
-@dataclass(frozen=True)
 class NoiseModel:
     """``p = expit(slope · score + intercept_label)``, and the rate ρ of false candidates."""
 
-    slope: float
-    intercepts: Floats
-    rate: float
-
-    @classmethod
-    def fit(cls, scores: Floats, candidates: Floats) -> Self:
+    def __init__(self, scores: Floats, candidates: Floats) -> None:
         """The most likely model, given leave-one-out ``scores``."""
         mean = candidates.mean(axis=0)
         spread = max(float((scores - mean).std()), 1e-9)
@@ -38,10 +29,8 @@ class NoiseModel:
             likelihood = np.where(candidates, listed, 1 - listed)
             change = (1 - 2 * candidates) / likelihood * (1 - rate) * (1 - true)
             shrunk = np.concatenate([[slope, 0], intercepts - intercepts.mean()])
-            by_label = (change * true).sum(axis=0)
-            gradient = np.concatenate(
-                [[np.vdot(change * true, standard), rate * change.sum()], by_label]
-            )
+            by_logit = change * true
+            gradient = np.r_[np.vdot(by_logit, standard), rate * change.sum(), by_logit.sum(axis=0)]
             value = _SHRINKAGE * shrunk @ shrunk / 2 - np.log(likelihood).sum()
             return float(value), gradient + _SHRINKAGE * shrunk
 
@@ -49,7 +38,8 @@ class NoiseModel:
         bounds = [(0, None), (-8, 1), *[(-20, 20)] * len(mean)]
         start = np.concatenate([[1, -2], np.full(len(mean), -1.0)])
         best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-        return cls(best[0] / spread, best[2:] - best[0] * mean / spread, float(expit(best[1])))
+        self.slope, self.intercepts = best[0] / spread, best[2:] - best[0] * mean / spread
+        self.rate = float(expit(best[1]))
 
     def probability(self, scores: Floats) -> Floats:
         """That each label is true, before its row's candidates are seen."""

@@ -1,8 +1,9 @@
-"""Find the character between the cells of a text file."""
+"""Find the character between the cells of a text file, and split the file at it."""
 
 import csv
 import io
 import re
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
@@ -74,3 +75,19 @@ def _require_several_columns(lines: list[str], mark: str) -> None:
             f"pass --separator {'space' if mark == ' ' else mark} for several, or "
             f"--separator {'space' if _NAME.match(split[0]) else 'tab'} for one"
         )
+
+
+def split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row, with the line on which it starts."""
+    # A StringIO would take four bytes a character.
+    lines: Iterator[str] = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+    if separator == " ":  # numpy.savetxt writes "# " before the header
+        lines = (re.sub(r"^# (?=[^\W\d])", "", line.strip().expandtabs(1)) for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    start = 1
+    try:
+        for row in reader:
+            yield start, row
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"line {start} is not valid CSV ({error}); check its quotes") from None
