@@ -5,24 +5,12 @@ import os
 from contextlib import ExitStack
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from proxcert._table import (
-    Options,
-    Table,
-    kept_columns,
-    read_table,
-    replacing,
-    require_fit,
-    require_writable,
-    write_table,
-)
+import proxcert as pc  # lazy, so that --help is spared a second's import
+from proxcert import _table
 from proxcert.model.arrays import Floats
-
-if TYPE_CHECKING:
-    from proxcert.clustering import ConvexClustering
 
 _EXAMPLES = ("wine", "iris", "breast_cancer")
 _SEPARATORS = {",": ",", ";": ";", "|": "|", "tab": "\t", "space": " "}
@@ -30,25 +18,20 @@ _SEPARATORS = {",": ",", ";": ";", "|": "|", "tab": "\t", "space": " "}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument(
-        "file",
-        nargs="?",
-        type=Path,
-        metavar="FILE",
-        help="CSV, TSV, xlsx, xls, ods, Parquet or npy, with one point a row",
-    )
-    source.add_argument(
-        "--example", choices=_EXAMPLES, help="use data that scikit-learn ships, standardised"
-    )
-    parser.add_argument(
+    add = parser.add_mutually_exclusive_group(required=True).add_argument
+    formats = "CSV, TSV, xlsx, xls, ods, Parquet or npy"
+    add("file", nargs="?", type=Path, metavar="FILE", help=f"{formats}, with one point a row")
+    add("--example", choices=_EXAMPLES, help="use data that scikit-learn ships, standardised")
+
+    add = parser.add_argument
+    add(
         "-o",
         "--output",
         type=Path,
         metavar="OUT",
         help="write the table with each row's cluster, as .csv, .tsv, .xlsx or .parquet",
     )
-    parser.add_argument(
+    add(
         "--plot",
         type=Path,
         metavar="PICTURE",
@@ -101,14 +84,12 @@ def run(arguments: argparse.Namespace) -> None:
     _check_outputs(output, picture, [arguments.file] if arguments.file else [])
     table = _read(arguments)
     if output:
-        require_fit(output, len(table.X), len(table.names) + 2)
+        _table.require_fit(output, len(table.X), len(table.names) + 2)
     for note in table.notes:
         print(note)
     print("Columns used:", ", ".join(table.names[k] for k in table.features))
 
-    from proxcert.clustering import ConvexClustering  # a second's import, which --help is spared
-
-    model = ConvexClustering(
+    model = pc.ConvexClustering(
         arguments.clusters,
         min_cluster_size=arguments.min_cluster_size,
         outliers=arguments.outliers,
@@ -117,9 +98,11 @@ def run(arguments: argparse.Namespace) -> None:
     _report(model)
     with ExitStack() as drafts:  # if either file fails, neither is replaced
         if picture:
-            _draw(model, drafts.enter_context(replacing(picture)))
+            _draw(model, drafts.enter_context(_table.replacing(picture)))
         if output:
-            write_table(output, table, {"cluster": model.labels_, "attached": model.attached_})
+            _table.write_table(
+                output, table, {"cluster": model.labels_, "attached": model.attached_}
+            )
     if picture:
         print(f"Wrote {picture}")
     print(f"Wrote {output}" if output else "Pass -o OUT.csv to save each row's cluster.")
@@ -129,32 +112,31 @@ def _check_outputs(output: Path | None, picture: Path | None, inputs: list[Path]
     if output and picture and os.path.realpath(output) == os.path.realpath(picture):
         raise ValueError(f"-o and --plot both name {picture}; choose two files")
     if output:
-        require_writable(output, inputs)
+        _table.require_writable(output, inputs)
     if picture:
-        require_writable(picture, inputs, (".png", ".pdf", ".svg"))
+        _table.require_writable(picture, inputs, (".png", ".pdf", ".svg"))
 
 
-def _read(arguments: argparse.Namespace) -> Table:
+def _read(arguments: argparse.Namespace) -> _table.Table:
     if arguments.example:
         return _example(arguments.example, arguments.ignore)
-    given: dict[str, Any] = vars(arguments) | {"separator": _SEPARATORS.get(arguments.separator)}
+    given = {field.name: getattr(arguments, field.name) for field in fields(_table.Options)}
+    given["separator"] = _SEPARATORS.get(arguments.separator)
     try:
-        return read_table(
-            arguments.file, Options(**{f.name: given[f.name] for f in fields(Options)})
-        )
+        return _table.read_table(arguments.file, _table.Options(**given))
     except ValueError as error:
         raise ValueError(f"{arguments.file}: {error}") from None
     except OSError as error:
         raise ValueError(f"cannot read {arguments.file}: {error.strerror}") from None
 
 
-def _example(name: str, ignore: list[str]) -> Table:
+def _example(name: str, ignore: list[str]) -> _table.Table:
     from sklearn import datasets
 
     data = getattr(datasets, f"load_{name}")()
     names = [str(feature) for feature in data.feature_names]
-    features = kept_columns(names, ignore)
-    return Table(names, list(data.data.T), features, data.data[:, features], [])
+    features = _table.kept_columns(names, ignore)
+    return _table.Table(names, list(data.data.T), features, data.data[:, features], [])
 
 
 def _standardized(X: Floats) -> Floats:
@@ -165,7 +147,7 @@ def _standardized(X: Floats) -> Floats:
     return np.asarray(scaler.fit_transform(np.ldexp(X, -exponents)))
 
 
-def _report(model: "ConvexClustering") -> None:
+def _report(model: "pc.ConvexClustering") -> None:
     path, labels, levels = model.path_, model.labels_, np.unique(model.levels_)
     if model.outliers == "label":
         print(f"Rows: {len(labels)} ({(labels < 0).sum()} in no cluster, labelled -1)")
@@ -187,13 +169,11 @@ def _report(model: "ConvexClustering") -> None:
     print(f"Partition that was cut: {verdict}")
 
 
-def _draw(model: "ConvexClustering", path: Path) -> None:
+def _draw(model: "pc.ConvexClustering", path: Path) -> None:
     from matplotlib.figure import Figure
-
-    from proxcert import plot
 
     figure = Figure(figsize=(12, 5), layout="constrained")
     left, right = figure.subplots(1, 2)
-    plot.clusterpath(model, ax=left)
-    plot.dendrogram(model, ax=right)
+    pc.plot.clusterpath(model, ax=left)
+    pc.plot.dendrogram(model, ax=right)
     figure.savefig(path, dpi=150)
