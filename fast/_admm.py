@@ -7,20 +7,19 @@ import numpy as np
 from proxcert.model.arrays import Floats
 
 RELAXATION = 1.6  # α
-_STIFFNESS = 0.2  # ρ over the curvature
 _REFACTOR = 4.0  # the change in some ρ that is worth a new factor
 _GROWTH, _LONGEST = 1.3, 40  # of a round, over the one before and over the first
 
 
 def penalties(
-    capacity: Floats, lengths: Floats, error: Floats | float, rigid: Floats | float
+    force: Floats, lengths: Floats, error: Floats | float, rigid: Floats | float
 ) -> Floats:
     """``ρ_g ∝ c_g / (‖z_g‖ + ε)``, the group's curvature, where ε is its typical error.
 
-    Past ``rigid``, ρ would only magnify rounding.
+    ``force`` is the share of c_g that suits the method. Past ``rigid``, ρ only magnifies rounding.
     """
-    curvature: Floats = capacity / (lengths + error + 1e-100)
-    return np.clip(_STIFFNESS * curvature, 1e-300, rigid)
+    curvature: Floats = force / (lengths + error + 1e-100)
+    return np.clip(curvature, 1e-300, rigid)
 
 
 def needs_refactor(new: Floats, old: Floats) -> bool:

@@ -76,8 +76,11 @@ def run(
     for iterate in iterates:
         callback(iterate)
         certificate, status = iterate.certificate, iterate.certificate.status(settings.tol)
-        # The bounds on rounding are generous, so a gap that still falls may yet pass them.
-        if status == "solved" or (status and certificate.gap >= _PROGRESS * last_gap):
+        # Rounding in the points is bounded generously, so a gap that still falls may yet pass.
+        attainable = certificate.gap - certificate.point_gap < settings.tol * certificate.objective
+        if status == "solved" or (
+            status and not (attainable and certificate.gap < _PROGRESS * last_gap)
+        ):
             return iterate, status
         if iterate.n_iter >= settings.max_iter:
             return iterate, status or "max_iter"

@@ -19,6 +19,7 @@ from proxcert.model.jit import kernel, unroll
 from proxcert.model.norms import clip_l1
 from proxcert.model.partition import averaged, components
 
+_STIFFNESS = 0.2
 _FIRST_ROUND = 5  # steps; a look at the gap costs about two
 
 
@@ -67,11 +68,11 @@ class Admm:
         """The start, then an iterate after each of ever longer rounds."""
         yield (iterate := recovered(network, start))
         splitting = Splitting(network, self.laplacian(network), iterate.start)
-        total = float(network.masses.sum())
+        total, force = float(network.masses.sum()), _STIFFNESS * network.capacity
         rigid = 100 * total * len(network.masses)  # the whole network then moves as one
         for count, n_iter in rounds(_FIRST_ROUND, settings.max_iter):
             error = math.sqrt(iterate.certificate.point_gap / total / 2)  # a point's, typically
-            splitting.run(count, penalties(network.capacity, splitting.lengths(), error, rigid))
+            splitting.run(count, penalties(force, splitting.lengths(), error, rigid))
             clusters = components(len(network.points), network.edges, splitting.lengths() == 0)
             centroids = averaged(splitting.centroids, network.masses, clusters)
             yield (iterate := judged(network, centroids, splitting.flows, n_iter))

@@ -12,7 +12,7 @@ from proxcert.fast._clustering.bands import Bands
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.gap import duality_gap
 from proxcert.model.jit import kernel, unroll
-from proxcert.model.partition import centered, components, totals
+from proxcert.model.partition import centered, components
 from proxcert.model.solution import Certificate
 
 LEAST_CAPACITY = 1e-290  # keeps 1/c finite; `Presolve.invert` scales such flows back
@@ -82,7 +82,7 @@ class FlowGraph:
 
     def at_nodes(self, values: Floats) -> Floats:
         """Add a number from each edge to both its ends."""
-        return totals(values.repeat(2), self.edges.ravel(), len(self.masses))
+        return _at_nodes(len(self.masses), self.edges, values)
 
     def size(self, table: Floats) -> float:
         """``√(Σ_i m_i ‖row_i‖²)``."""
@@ -133,6 +133,15 @@ def _add_outflow(edges: Indices, flows: Floats, total: Floats, unroll: tuple[int
             total[i, k] += flows[e, k]
         for k in range(p):
             total[j, k] -= flows[e, k]
+
+
+@kernel
+def _at_nodes(n_nodes: int, edges: Indices, values: Floats) -> Floats:
+    totals = np.zeros(n_nodes)
+    for e in range(len(edges)):
+        totals[edges[e, 0]] += values[e]
+        totals[edges[e, 1]] += values[e]
+    return totals
 
 
 def loads(flows: Floats, capacity: Floats, l1: bool) -> Floats:

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.arrays import Floats, Indices, Mask, put_rows
 from proxcert.model.jit import kernel, vector_kernel
 from proxcert.model.partition import components, spanning_forest
 
@@ -99,12 +99,13 @@ def subtree_sums(forest: Indices, table: Floats) -> Floats:
 
 def route(forest: Indices, edges: Indices, surplus: Floats, flows: Floats) -> None:
     """Add to ``flows`` the flow on the forest that carries each ``surplus`` to its root."""
-    flows[forest[:, 1]] += directions(forest, edges) * subtree_sums(forest, surplus)
+    added = directions(forest, edges) * subtree_sums(forest, surplus)
+    put_rows(flows, forest[:, 1], flows.take(forest[:, 1], axis=0) + added)
 
 
 def directions(forest: Indices, edges: Indices) -> Floats:
     """A column of +1 where a forest's edge runs from the child to the parent, and −1 elsewhere."""
-    return np.where(edges[forest[:, 1], 0] == forest[:, 0], 1.0, -1.0)[:, None]
+    return np.where(edges[:, 0].take(forest[:, 1]) == forest[:, 0], 1.0, -1.0)[:, None]
 
 
 @vector_kernel

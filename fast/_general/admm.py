@@ -12,6 +12,7 @@ from proxcert.fast._run import Iterate, Settings, Start
 from proxcert.model.arrays import EPS, Floats, Mask
 from proxcert.model.sum_of_norms import SumOfNorms, tidiest
 
+_STIFFNESS = 0.15  # at 0.2, missing entries take a quarter more steps
 _FIRST_ROUND = 10  # steps; a look at the gap costs about five
 _LEAST_CAPACITY = 1e-150  # so that a group of weight 0 needs no case of its own
 
@@ -92,7 +93,7 @@ def _penalties(
         spacing = EPS * (term.magnitudes(problem.X) / reach).max(initial=0) + 1e-200
         rigid = heaviest * np.clip(allowed / spacing / 10, 1, 1e12)
         lengths = np.linalg.norm(Z, axis=1)
-        rhos.append(penalties(capacity, lengths, error, rigid * Z.shape[1] / gain**2))
+        rhos.append(penalties(_STIFFNESS * capacity, lengths, error, rigid * Z.shape[1] / gain**2))
     return rhos
 
 

@@ -16,7 +16,7 @@ NORMAL = np.random.default_rng(0).normal(size=300)
 def iterates(gap_at, rounding=0.0):
     for n_iter in count(0, 100):
         gap = gap_at(n_iter)
-        yield Iterate(None, None, pc.Certificate(1, gap + rounding, gap, 1, gap), n_iter)
+        yield Iterate(None, None, pc.Certificate(1, gap + rounding, gap, 1, gap + rounding), n_iter)
 
 
 @pytest.mark.parametrize(

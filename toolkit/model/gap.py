@@ -30,7 +30,9 @@ def duality_gap(
     """
     (points, masses, edges, capacity), (n, p) = network, centroids.shape
     rule, columns = (norm, robust_scale), unroll(p)
-    tally = np.zeros((n, p + 2))  # for each node: CᵀF, the ℓ1 size of its flows, and its degree
+    # For each node: CᵀF, the ℓ1 size of its flows, its degree, and its centroid's spacing.
+    tally = np.zeros((n, p + 3))
+    _note_spacing(centroids, tally, columns)
     parts = over_edges(
         lambda e: _edge_sums((edges[e], capacity[e], flows[e]), rule, centroids, tally, columns)
     )
@@ -40,6 +42,16 @@ def duality_gap(
     error = (gamma(p + 3 + len(parts)) + sum_error(n_terms)) * objective
     gap *= 1 + gamma(n_terms + p + 16)
     return Certificate._rounded_up(objective, error, gap, reducible, robust)
+
+
+@kernel
+def _note_spacing(centroids: Floats, tally: Floats, unroll: tuple[int, ...]) -> None:
+    p = len(unroll) if len(unroll) else centroids.shape[1]
+    for node in range(len(centroids)):
+        top = 0.0
+        for k in range(p):
+            top = max(top, abs(centroids[node, k]))
+        tally[node, p + 2] = SPACING * top
 
 
 @kernel
@@ -57,28 +69,31 @@ def _edge_sums(
     for e in range(len(edges)):
         i, j, c = np.uint64(edges[e, 0]), np.uint64(edges[e, 1]), capacity[e]
         scale = UPSCALE if c < 1e-100 else 1.0
-        length = size = inner = z_sum = f_sum = top = 0.0
+        length = size = inner = traffic = 0.0
         for k in range(p):
             z, f = centroids[i, k] - centroids[j, k], flows[e, k]
-            inner, z_sum, f_sum = inner + f * z, z_sum + abs(z), f_sum + abs(f)
-            top = max(top, abs(centroids[i, k]) + abs(centroids[j, k]))
+            inner, traffic = inner + f * z, traffic + abs(f)
             if norm == 2:
                 length, size = length + z * z, size + (scale * f) ** 2
+            elif norm == 1:
+                length, size = length + abs(z), max(size, scale * abs(f))
             else:
-                length, size = max(length, abs(z)), max(size, abs(f))
-        if norm == 2:  # where squares underflow, the ℓ1 norm is an upper bound
-            length, size = math.sqrt(length) if z_sum > 1e-140 else z_sum, math.sqrt(size)
-        else:
-            length, size = (z_sum, scale * size) if norm == 1 else (length, scale * f_sum)
+                length, size = max(length, abs(z)), scale * traffic
+        if norm == 2:
+            length, size = math.sqrt(length), math.sqrt(size)
+            for k in range(
+                p if length < 1e-140 else 0
+            ):  # squares underflow; this is an upper bound
+                length += abs(centroids[i, k] - centroids[j, k])
         shrink = scale * c / size if size > scale * c else 1.0
         for k in range(p):
             tally[i, k] += shrink * flows[e, k]
         for k in range(p):
             tally[j, k] -= shrink * flows[e, k]
-        tally[i, p], tally[i, p + 1] = tally[i, p] + shrink * f_sum, tally[i, p + 1] + 1
-        tally[j, p], tally[j, p + 1] = tally[j, p] + shrink * f_sum, tally[j, p + 1] + 1
+        tally[i, p], tally[i, p + 1] = tally[i, p] + shrink * traffic, tally[i, p + 1] + 1
+        tally[j, p], tally[j, p + 1] = tally[j, p] + shrink * traffic, tally[j, p + 1] + 1
         if length > 0:
-            penalty, spacing = c * length, SPACING * top
+            penalty, spacing = c * length, tally[i, p + 2] + tally[j, p + 2]
             term = penalty - shrink * inner
             objective, lost = two_sum(objective, penalty)
             carry += lost
@@ -103,10 +118,10 @@ def _node_sums(
     objective = carry = gap = reducible_gap = robust_objective = 0.0
     for node in range(len(points)):
         mass, mobility = masses[node], 1 / masses[node]
-        moved = residual = top = 0.0
+        moved = residual = 0.0
         for k in range(p):
             move = centroids[node, k] - points[node, k]
-            moved, top = moved + move * move, max(top, abs(centroids[node, k]))
+            moved += move * move
             residual += (move + tally[node, k] * mobility) ** 2
         residual, traffic, degree = math.sqrt(residual), tally[node, p], tally[node, p + 1]
         error = UNIT * (math.sqrt(moved) + (degree + p + 6) * traffic * mobility)
@@ -115,6 +130,6 @@ def _node_sums(
         robust_objective += mass * min(moved, robust_scale**2) / 2
         gap += mass * (residual + error) ** 2 / 2
         reducible_gap += (
-            mass * max(residual - 2 * error - math.sqrt(p) * SPACING * top, 0.0) ** 2 / 2
+            mass * max(residual - 2 * error - math.sqrt(p) * tally[node, p + 2], 0.0) ** 2 / 2
         )
     return objective + carry, gap, reducible_gap, robust_objective

@@ -67,7 +67,7 @@ def interrupt_deferred() -> Iterator[None]:
             handler(*held[0])
 
 
-class _Kernel(registry.CPUDispatcher):  # type: ignore[misc]
+class _Kernel(registry.CPUDispatcher):
     """Turns Ctrl-C into a plain `KeyboardInterrupt`, while compiling and while running."""
 
     compile = interrupt_deferred()(registry.CPUDispatcher.compile)

@@ -71,6 +71,17 @@ def _means(values: Floats, masses: Floats, labels: Indices, unroll: tuple[int, .
     return mean
 
 
+@kernel
+def spreads(values: Floats, masses: Floats, labels: Indices) -> Floats:
+    """Each part's ``Σ m ‖row − its first row‖₁``: the size of the sum that `means` rounds."""
+    first = first_members(labels)
+    sums = np.zeros(len(first))
+    for i, part in enumerate(labels):
+        for k in range(values.shape[1]):
+            sums[part] += masses[i] * abs(values[i, k] - values[first[part], k])
+    return sums
+
+
 def totals(values: Floats, labels: Indices, n_parts: int = 0) -> Floats:
     """Each part's sum."""
     return np.bincount(labels, values, n_parts).astype(np.float64, copy=False)

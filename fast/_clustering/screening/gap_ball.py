@@ -69,7 +69,7 @@ class GapBall:
 
 def position_error(network: Network, flows: Floats, positions: Floats) -> float:
     """Twice the most that rounding can have moved A(F) from its place in the exact problem."""
-    traffic = network.at_nodes(np.abs(flows).sum(axis=1)) / network.masses
+    traffic = network.at_nodes(np.abs(flows) @ np.ones(flows.shape[1])) / network.masses
     n_roundings = 3 * network.depths + 2 * flows.shape[1] + 12
     error = network.size((n_roundings * traffic)[:, None]) + 2 * network.size(positions)
     return 2 * (network.data_error + gamma(1) * error)

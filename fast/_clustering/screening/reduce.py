@@ -15,7 +15,7 @@ from proxcert.fast._clustering.spanning import route, spanning, tree_labels
 from proxcert.fast._run import Settings, Start, counted_from, run
 from proxcert.model import ClusteringProblem
 from proxcert.model.arrays import Floats, Indices, Mask
-from proxcert.model.partition import centered, first_members, means, totals, within
+from proxcert.model.partition import centered, means, spreads, totals, within
 from proxcert.model.rounding import gamma
 from proxcert.model.validation import require_choice
 
@@ -51,16 +51,12 @@ class Reduction:
         """Make each tree of a rooted forest one node, and carry an iterate over."""
         fine, masses = self.network, self.network.masses
         groups = tree_labels(len(masses), fine.edges, forest)
-        coarsening, points = (
-            Coarsening(fine, groups, fine.points.shape[1]),
-            means(fine.points, masses, groups),
-        )
-        # A mean adds up offsets from the first member, and then that member.
-        offsets = fine.points - fine.points[first_members(groups)].take(groups, axis=0)
+        coarsening = Coarsening(fine, groups, fine.points.shape[1])
+        graph, points = coarsening.coarse, means(fine.points, masses, groups)
         depths = totals(fine.depths, groups)
-        drift = (4 * depths[:, None] + 4) * means(np.abs(offsets), masses, groups)
-        error = fine.data_error + gamma(1) * coarsening.coarse.size(drift + np.abs(points))
-        self.network = Network(*coarsening.coarse.fields, points, fine.robust_scale, error, depths)
+        drift = (4 * depths + 4) * spreads(fine.points, masses, groups) / graph.masses
+        error = fine.data_error + gamma(1) * (graph.size(drift[:, None]) + graph.size(points))
+        self.network = Network(*graph.fields, points, fine.robust_scale, error, depths)
         self.groups = groups[self.groups]
         self._steps.append((fine, forest, coarsening, iterate.dual))
         return Start(means(iterate.primal, masses, groups), coarsening.sum(iterate.dual))
@@ -106,20 +102,23 @@ def screened(
             left = inner.after(iterate.n_iter)
             iterates = counted_from(iterate.n_iter, method(reduction.network, start, left))
         # Solve what is left, until the gap is small enough to prove more, or to stop.
-        last_tol = settings.tol if reduction.network is network else inner.tol
-        gap, objective = iterate.certificate.reducible_gap, iterate.certificate.robust_objective
-        tol = (
-            max(last_tol, gap / _PROGRESS / objective) if callable(rule) and objective else last_tol
-        )
-        iterate, status = run(iterates, replace(settings, tol=tol), tick)
-        is_spent = status in ("stalled", "max_iter") or iterate.n_iter >= settings.max_iter
-        if is_spent or iterate.certificate.status(last_tol):
+        goal = settings if reduction.network is network else inner
+        enough = iterate.certificate.point_gap / _PROGRESS if callable(rule) else 0.0
+        iterate, status = run(_until(enough, iterates), goal, tick)
+        if status != "stalled" or not iterate.certificate.point_gap < enough:
             break
 
     lifted, inside = reduction.invert(iterate), reduction.contracted
     rest = counted_from(lifted.n_iter, method(network, lifted.start, settings.after(lifted.n_iter)))
     for full in chain([lifted], rest):
         yield replace(full, screened=inside) if callable(rule) else replace(full, proposed=inside)
+
+
+def _until(gap: float, iterates: Iterator[ClusterIterate]) -> Iterator[ClusterIterate]:
+    for iterate in iterates:
+        yield iterate
+        if iterate.certificate.point_gap < gap:
+            return
 
 
 def _spanning(network: Network, chosen: Mask) -> Indices:

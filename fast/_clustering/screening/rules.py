@@ -13,7 +13,7 @@ from proxcert.fast._clustering.spanning import (
     tree_labels,
 )
 from proxcert.model.arrays import Floats, Indices, Mask
-from proxcert.model.partition import centered, first_members, totals
+from proxcert.model.partition import centered, spreads
 
 _SKELETON_LOAD = 0.9  # edges below this load are tried as the skeleton of clusters
 
@@ -104,9 +104,8 @@ def cluster_rule(ball: GapBall, forest: Indices, flows: Floats) -> Mask:
 def _surplus(ball: GapBall, table: Floats, groups: Indices) -> tuple[Floats, Floats]:
     """Mass times each row less its group's mean; and the rounding of any sum within each group."""
     masses = ball.network.masses
-    offsets = table - table[first_members(groups)].take(groups, axis=0)
-    rounding = ball.margin * totals(masses * np.abs(offsets).sum(axis=1), groups)
-    return centered(offsets, masses, groups) * masses[:, None], rounding
+    surplus = centered(table, masses, groups) * masses[:, None]
+    return surplus, ball.margin * spreads(table, masses, groups)
 
 
 def _flow_bounds(ball: GapBall) -> tuple[Floats, Floats]:
