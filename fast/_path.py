@@ -91,7 +91,7 @@ def collect(
     with Monitor("path", progress, "λ", len(rising)) as monitor:
         for level in walk(rising, monitor):
             found[level.lam] = level
-            monitor.advance(f"λ = {level.lam:.3g}")
+            monitor.advance()
             if is_last(level):
                 break
     return tuple(found[lam] for lam in grid.tolist() if lam in found)

@@ -165,15 +165,15 @@ class Monitor:
         if not self._counts_iterations:
             return self.tick()
         self._gaps[iterate.n_iter] = gap = iterate.certificate.gap
-        return self.advance(f"gap {gap:.1e}", iterate.n_iter - self._bar.n)
+        self._bar.set_postfix_str(f"gap {gap:.1e}", refresh=False)
+        return self.advance(iterate.n_iter - self._bar.n)
 
     def tick(self, _: object = None) -> None:
         """The callback for `run` on an inner problem."""
         self._bar.update(0)
 
-    def advance(self, note: str = "", count: float = 1) -> None:
+    def advance(self, count: float = 1) -> None:
         """Count more units as done."""
-        self._bar.set_postfix_str(note, refresh=False)
         self._bar.update(count)
 
     def history(self, answer: Solution) -> Floats:

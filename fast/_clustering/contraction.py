@@ -39,12 +39,17 @@ class Coarsening:
         members = (self._between, self._bundles, self._shares)
         return _sum_flows(members, flows, len(self.coarse.edges), unroll(flows.shape[1]))
 
-    def share(self, coarse_flows: Floats, flows: Floats, positions: Floats) -> None:
-        """Change feasible ``flows`` to add up to ``coarse_flows``, and move ``positions`` along."""
+    def apply(self, flows: Floats) -> tuple[Floats, Floats]:
+        """The `sum` of feasible flows, `FlowGraph.clipped`."""
+        self._applied = self.sum(flows)
+        return self.coarse.clipped(self._applied)
+
+    def invert(self, coarse_flows: Floats, flows: Floats, positions: Floats) -> None:
+        """Change the flows of `apply` to add up to ``coarse_flows``; move ``positions`` along."""
         # Each edge keeps 1 − t of its flow and takes its share of what the bundle then lacks.
         # That is at most t of its capacity, so it stays feasible.
         coarse, columns = self.coarse, unroll(flows.shape[1])
-        mixing, lack = np.empty(len(coarse_flows)), self.sum(flows)
+        mixing, lack = np.empty(len(coarse_flows)), self._applied
 
         def mix(e: slice) -> None:
             _least_mixing(

@@ -80,7 +80,7 @@ class MergeOnly:
                 driver.goal = tol * objective
                 next(steps)
 
-        last, status = run(iterates(), replace(self._settings, tol=tol))
+        last, status = run(iterates(), Settings(tol, self._settings.max_iter))
         labels, centers = self._whole_rows(driver.best.clusters)
         self._warm = self._warm.then(lam, Start(centers, last.dual))
         if len(centers) < len(labels):

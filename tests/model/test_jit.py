@@ -114,7 +114,7 @@ def test_any_thread_may_compile(source):
 
 def test_ctrl_c_while_a_kernel_runs_is_a_keyboard_interrupt():
     @kernel
-    def slow(n):
+    def slow(n) -> tuple[np.ndarray, np.ndarray]:
         total = np.zeros(1)
         for k in range(n):
             total[0] += np.sin(k)

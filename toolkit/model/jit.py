@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_origin
 
 import numba
 from numba.core import caching, registry, serialize
@@ -20,7 +20,9 @@ def kernel(function: _Function, fastmath: bool | set[str] = False) -> _Function:
     """Compile on first use, and cache on disk if there is a place to write."""
     compiled: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
-        compiled.__class__ = _Kernel
+        compiled.compile = interrupt_deferred()(compiled.compile)
+        if get_origin(function.__annotations__.get("return")) is tuple:
+            compiled.__class__ = _TupleKernel
         with suppress(RuntimeError, OSError):  # no folder is writable
             compiled._cache = _Cache(function)
     return cast(_Function, compiled)
@@ -67,15 +69,13 @@ def interrupt_deferred() -> Iterator[None]:
             handler(*held[0])
 
 
-class _Kernel(registry.CPUDispatcher):
-    """Turns Ctrl-C into a plain `KeyboardInterrupt`, while compiling and while running."""
-
-    compile = interrupt_deferred()(registry.CPUDispatcher.compile)
+class _TupleKernel(registry.CPUDispatcher):
+    """Unwraps Ctrl-C, which numba reports as a `SystemError` while it builds a tuple of arrays."""
 
     def __call__(self, *arguments: object) -> object:
         try:
             return super().__call__(*arguments)
-        except SystemError as error:  # numba's report of a signal that came due as it returned
+        except SystemError as error:
             cause: BaseException = error
             while cause.__cause__:
                 cause = cause.__cause__

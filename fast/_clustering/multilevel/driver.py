@@ -49,13 +49,11 @@ class Driver:
     def steps(self) -> Iterator[None]:
         """Sweep in ever longer rounds, with a cycle each time that their number has doubled."""
         next_cycle, next_stars = settings.FIRST_CYCLE, 2
+        # With one column, cycles on stars lose more than they gain.
+        has_stars = self.ascent.n_columns > 1 and self.ascent.shortest_round < settings.STARS_ROUND
         while True:
             n_sweeps = self._n_sweeps
-            if (
-                self.best.gap > self.far
-                and n_sweeps >= next_stars
-                and self.ascent.shortest_round < settings.STARS_ROUND
-            ):
+            if has_stars and self.best.gap > self.far and n_sweeps >= next_stars:
                 next_stars = 2 * n_sweeps
                 if (stars := self._stars()) is not None:
                     self._cycle(stars, max(self.goal, self.far))

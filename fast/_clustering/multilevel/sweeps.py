@@ -97,13 +97,13 @@ class Ascent:
     def coarsened(self, coarsening: Coarsening) -> Self:
         """The same flows, between groups."""
         positions = means(self.positions, self.graph.masses, coarsening.groups)
-        flows, inverse_load = coarsening.coarse.clipped(coarsening.sum(self.flows))
+        flows, inverse_load = coarsening.apply(self.flows)
         self.budget.work += self.n_edges
         return type(self)(coarsening.coarse, flows, positions, inverse_load, self.budget)
 
     def follow(self, coarsening: Coarsening, coarse: "Ascent") -> None:
         """Take over the flows between groups."""
-        coarsening.share(coarse.flows, self.flows, self.positions)
+        coarsening.invert(coarse.flows, self.flows, self.positions)
         coarsening.spread(coarse.inverse_load, self.inverse_load)
         self.restart()
 

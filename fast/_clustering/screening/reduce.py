@@ -59,7 +59,7 @@ class Reduction:
         self.network = Network(*graph.fields, points, fine.robust_scale, error, depths)
         self.groups = groups[self.groups]
         self._steps.append((fine, forest, coarsening, iterate.dual))
-        return Start(means(iterate.primal, masses, groups), coarsening.sum(iterate.dual))
+        return Start(means(iterate.primal, masses, groups), coarsening.apply(iterate.dual)[0])
 
     def invert(self, iterate: ClusterIterate) -> ClusterIterate:
         """An iterate of the current network, judged on the full one.
@@ -71,7 +71,7 @@ class Reduction:
         flows = iterate.dual
         for fine, forest, coarsening, before in reversed(self._steps):
             coarse_flows, flows, positions = flows, before.copy(), fine.positions(before)
-            coarsening.share(coarse_flows, flows, positions)
+            coarsening.invert(coarse_flows, flows, positions)
             surplus = centered(positions, fine.masses, coarsening.groups) * fine.masses[:, None]
             route(forest, fine.edges, surplus, flows)
         centroids = iterate.primal.take(self.groups, axis=0)
