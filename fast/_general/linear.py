@@ -28,9 +28,7 @@ def inverse(diagonal: Floats, terms: Sequence[Term], penalties: Sequence[Floats]
         else:
             grams[term.on] = sparse.csr_array(grams[term.on] + (L.T * rho) @ L)
     rows, columns = grams["rows"], grams["columns"]
-    couples = [
-        (gram - sparse.diags_array(gram.diagonal())).count_nonzero() > 0 for gram in (rows, columns)
-    ]
+    couples = [each.count_nonzero() > np.count_nonzero(each.diagonal()) for each in (rows, columns)]
 
     if not crosswise and not couples[1]:
         return _by_column(rows, diagonal + columns.diagonal())

@@ -30,9 +30,7 @@ def duality_gap(
     """
     (points, masses, edges, capacity), (n, p) = network, centroids.shape
     rule, columns = (norm, robust_scale), unroll(p)
-    # For each node: CᵀF, the ℓ1 size of its flows, its degree, and its centroid's spacing.
-    tally = np.zeros((n, p + 3))
-    _note_spacing(centroids, tally, columns)
+    tally = np.zeros((n, p + 2))  # for each node: CᵀF, the ℓ1 size of its flows, and its degree
     parts = over_edges(
         lambda e: _edge_sums((edges[e], capacity[e], flows[e]), rule, centroids, tally, columns)
     )
@@ -42,16 +40,6 @@ def duality_gap(
     error = (gamma(p + 3 + len(parts)) + sum_error(n_terms)) * objective
     gap *= 1 + gamma(n_terms + p + 16)
     return Certificate._rounded_up(objective, error, gap, reducible, robust)
-
-
-@kernel
-def _note_spacing(centroids: Floats, tally: Floats, unroll: tuple[int, ...]) -> None:
-    p = len(unroll) if len(unroll) else centroids.shape[1]
-    for node in range(len(centroids)):
-        top = 0.0
-        for k in range(p):
-            top = max(top, abs(centroids[node, k]))
-        tally[node, p + 2] = SPACING * top
 
 
 @kernel
@@ -69,10 +57,10 @@ def _edge_sums(
     for e in range(len(edges)):
         i, j, c = np.uint64(edges[e, 0]), np.uint64(edges[e, 1]), capacity[e]
         scale = UPSCALE if c < 1e-100 else 1.0
-        length = size = inner = traffic = 0.0
+        length = size = inner = traffic = top = 0.0
         for k in range(p):
             z, f = centroids[i, k] - centroids[j, k], flows[e, k]
-            inner, traffic = inner + f * z, traffic + abs(f)
+            inner, traffic, top = inner + f * z, traffic + abs(f), max(top, abs(centroids[i, k]))
             if norm == 2:
                 length, size = length + z * z, size + (scale * f) ** 2
             elif norm == 1:
@@ -93,7 +81,7 @@ def _edge_sums(
         tally[i, p], tally[i, p + 1] = tally[i, p] + shrink * traffic, tally[i, p + 1] + 1
         tally[j, p], tally[j, p + 1] = tally[j, p] + shrink * traffic, tally[j, p + 1] + 1
         if length > 0:
-            penalty, spacing = c * length, tally[i, p + 2] + tally[j, p + 2]
+            penalty, spacing = c * length, SPACING * (2 * top + length)
             term = penalty - shrink * inner
             objective, lost = two_sum(objective, penalty)
             carry += lost
@@ -118,10 +106,10 @@ def _node_sums(
     objective = carry = gap = reducible_gap = robust_objective = 0.0
     for node in range(len(points)):
         mass, mobility = masses[node], 1 / masses[node]
-        moved = residual = 0.0
+        moved = residual = top = 0.0
         for k in range(p):
             move = centroids[node, k] - points[node, k]
-            moved += move * move
+            moved, top = moved + move * move, max(top, abs(centroids[node, k]))
             residual += (move + tally[node, k] * mobility) ** 2
         residual, traffic, degree = math.sqrt(residual), tally[node, p], tally[node, p + 1]
         error = UNIT * (math.sqrt(moved) + (degree + p + 6) * traffic * mobility)
@@ -130,6 +118,6 @@ def _node_sums(
         robust_objective += mass * min(moved, robust_scale**2) / 2
         gap += mass * (residual + error) ** 2 / 2
         reducible_gap += (
-            mass * max(residual - 2 * error - math.sqrt(p) * tally[node, p + 2], 0.0) ** 2 / 2
+            mass * max(residual - 2 * error - math.sqrt(p) * SPACING * top, 0.0) ** 2 / 2
         )
     return objective + carry, gap, reducible_gap, robust_objective

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
 import numpy as np
@@ -73,7 +73,8 @@ class Certificate:
     @classmethod
     def _total(cls, parts: Sequence[Self]) -> Self:
         """That of a sum of independent problems."""
-        objective, gap, reducible, robust, point, _ = np.sum([*map(astuple, parts)], 0).tolist()
+        table = [list(vars(part).values()) for part in parts]
+        objective, gap, reducible, robust, point, _ = np.sum(table, axis=0).tolist()
         margin = (len(parts) + 2) * EPS
         gap = (gap + 2 * margin * objective) * (1 + margin)
         return cls(objective * (1 + margin), gap, reducible, robust, point * (1 + margin))

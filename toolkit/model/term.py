@@ -46,6 +46,7 @@ class Term(Immutable):
     graph: Graph | None
     _transposed: Matrix
     _absolute: Matrix
+    _absolute_transposed: Matrix
 
     def __init__(
         self,
@@ -82,6 +83,7 @@ class Term(Immutable):
                 "graph": graph,
                 "_transposed": sparse.csr_array(matrix.T),
                 "_absolute": abs(matrix),
+                "_absolute_transposed": abs(matrix).T,
             }
         )
 
@@ -108,7 +110,7 @@ class Term(Immutable):
     def _adjoint_error(self, flows: Floats, n_roundings: int) -> Floats:
         """A bound on the error of `adjoint`, if each product has been rounded so often before."""
         depths = np.diff(self._transposed.indptr)[:, None]
-        traffic = self._absolute.T @ np.abs(flows.T if self.across else flows)
+        traffic = self._absolute_transposed @ np.abs(flows.T if self.across else flows)
         return self._oriented(gamma(1) * (depths + n_roundings) * traffic)
 
     def magnitudes(self, A: Floats) -> Floats:

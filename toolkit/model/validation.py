@@ -106,6 +106,8 @@ def as_labels(labels: ArrayLike | Sparse, name: str) -> Mask:
 
 def as_lam(lam: float) -> float:
     """The penalty's strength λ."""
+    if type(lam) is float and 0 <= lam < math.inf:  # as at each step of a path
+        return lam
     return float(as_nonnegative(lam, "lam", ()))
 
 
