@@ -12,7 +12,7 @@ from proxcert.fast._clustering.multilevel.method import continuation, robust_obj
 from proxcert.fast._clustering.multilevel.primal import Clusters, distances
 from proxcert.fast._clustering.multilevel.settings import CONTINUATION_TOL
 from proxcert.fast._clustering.multilevel.sweeps import Ascent, Budget
-from proxcert.fast._clustering.network import LEAST_CAPACITY, Network
+from proxcert.fast._clustering.network import Network
 from proxcert.fast._clustering.presolve import Presolve
 from proxcert.fast._clustering.solution import Level, at_zero, compact, make_level
 from proxcert.fast._run import Iterate, Settings, Start, run
@@ -61,9 +61,7 @@ class MergeOnly:
 
     def _step(self, lam: float, tol: float, budget: Budget) -> Status:
         """Solve, and merge the clusters."""
-        network = replace(
-            self._unit, capacity=np.maximum(lam * self._unit.capacity, LEAST_CAPACITY)
-        )
+        network = self._unit.scaled(lam)
         driver = Driver(
             Ascent.at(network, self._warm.predict(lam).dual, budget), longest=network.robust_scale
         )

@@ -14,6 +14,7 @@ from proxcert.model.gap import duality_gap
 from proxcert.model.jit import kernel, unroll
 from proxcert.model.partition import centered, components
 from proxcert.model.solution import Certificate
+from proxcert.model.validation import as_capacities
 
 LEAST_CAPACITY = 1e-290  # keeps 1/c finite; `Presolve.invert` scales such flows back
 
@@ -109,6 +110,13 @@ class Network(FlowGraph):
     def parts(self) -> Indices:
         """Each node's connected component."""
         return components(len(self.points), self.edges, self.capacity > 0)
+
+    def scaled(self, lam: float) -> Self:
+        """The same, with capacities λ times these."""
+        capacity = as_capacities(lam, self.capacity)
+        np.maximum(capacity, LEAST_CAPACITY, out=capacity)
+        graph = (self.masses, self.edges, capacity, self.norm, self.bands)
+        return type(self)(*graph, self.points, self.robust_scale, self.data_error)
 
     def centered(self) -> Self:
         """The same, with each component's mean at the origin."""

@@ -17,7 +17,7 @@ from proxcert.model.graph import edge_lengths
 from proxcert.model.jit import kernel
 from proxcert.model.partition import components, medians, renumbered, within
 from proxcert.model.rounding import gamma
-from proxcert.model.validation import as_capacities, as_kind, as_lam
+from proxcert.model.validation import as_kind, as_lam
 
 _SHUFFLE_WINDOW = 16_000  # edges whose nodes stay in cache together
 
@@ -77,8 +77,7 @@ class Presolve:
 
     def network(self, lam: float) -> Network:
         """The problem at this λ."""
-        capacity = as_capacities(lam, self._unit.capacity)
-        return replace(self._unit, capacity=np.maximum(capacity, LEAST_CAPACITY, out=capacity))
+        return self._unit.scaled(lam)
 
     @property
     def edges(self) -> Indices:

@@ -153,7 +153,7 @@ def _walk(solver: Solver, certify: bool, grid: Floats, monitor: Monitor) -> Iter
     solver.needs_flows = False
     for lam in grid.tolist():
         if last and is_fully_fused(solver.problem, last):
-            last = replace(last, lam=lam, n_iter=0, n_screened=0, n_proposed=0, n_restored=0)
+            last = make_level(lam, last._certificate, last.status, 0, (last.labels, last.primal))
         else:
             last = merger.level(lam) if merger else as_level(solver.solve(lam, None, monitor))
         yield last

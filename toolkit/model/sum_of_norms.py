@@ -91,10 +91,10 @@ class SumOfNorms(Immutable):
             }
         )
 
-    @property
+    @cached_property
     def missing(self) -> Mask:
         """Where the loss weight is 0."""
-        return np.equal(self.loss_weights, 0)
+        return frozen(np.equal(self.loss_weights, 0))
 
     def capacities(self, lam: float) -> list[Floats]:
         """``c = λw`` for each term."""
