@@ -51,6 +51,9 @@ class Driver:
         next_cycle, next_stars = settings.FIRST_CYCLE, 2
         # With one column, cycles on stars lose more than they gain.
         has_stars = self.ascent.n_columns > 1 and self.ascent.shortest_round < settings.STARS_ROUND
+        if self.coarse:  # from an opening cycle, or from the problem that is being repaired
+            self._repair()
+            yield
         while True:
             n_sweeps = self._n_sweeps
             if has_stars and self.best.gap > self.far and n_sweeps >= next_stars:
@@ -86,7 +89,6 @@ class Driver:
             groups = components(len(centroids), edges, fused) if known else None
         if groups is not None:
             self._cycle(groups, self.goal)
-            self._repair()
 
     def _cycle(self, groups: Indices, goal: float) -> None:
         ascent, work = self.ascent, max(settings.CYCLE_WORK, self._n_sweeps)
@@ -118,7 +120,6 @@ class Driver:
             )
             local = Driver(part.ascent, goal, coarse=Clusters(labels.take(part.nodes), centers))
             local.deadline = self._within(max(settings.REPAIR_WORK, 2 * self._n_sweeps))
-            local._repair()
             local.solve()
             part.write_back(local.ascent)
             self._recover_primal(from_sweeps=False)
