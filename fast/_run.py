@@ -16,7 +16,7 @@ from proxcert.model.validation import as_count, as_jobs, as_tol, require_choice
 MAX_ITER = 200_000
 SETTLED = ("solved", "rounding")  # after which no method can do better
 _PROGRESS = 0.9  # the gap must fall below this share of what it was
-_PATIENCE = 10_000  # iterations without progress; q = ∞ can pause for thousands and then go on
+_PATIENCE = 10_000  # iterations without progress; generous, as stopping early costs the answer
 _DELAY_SECONDS = 3.0  # before progress shows
 
 
@@ -78,9 +78,8 @@ def run(
         certificate, status = iterate.certificate, iterate.certificate.status(settings.tol)
         # Rounding in the points is bounded generously, so a gap that still falls may yet pass.
         attainable = certificate.gap - certificate.point_gap < settings.tol * certificate.objective
-        if status == "solved" or (
-            status and not (attainable and certificate.gap < _PROGRESS * last_gap)
-        ):
+        may_pass = attainable and certificate.gap < _PROGRESS * last_gap
+        if status == "solved" or (status and not may_pass):
             return iterate, status
         if iterate.n_iter >= settings.max_iter:
             return iterate, status or "max_iter"
@@ -123,9 +122,8 @@ def chosen(
     """The solver that was asked for; or for "auto" all that apply, to be tried in turn."""
     require_choice(settings.method, f"for a {type(problem).__name__}, method", ["auto", *methods])
     if settings.method == "auto":
-        return [
-            m.solver for m in methods.values() if m.by_default and m.supports(problem, settings)
-        ]
+        usable = (m for m in methods.values() if m.by_default and m.supports(problem, settings))
+        return [method.solver for method in usable]
     if not (method := methods[settings.method]).supports(problem, settings):
         raise ValueError(f"method={settings.method!r} needs {method.needs}")
     return [method.solver]
@@ -140,9 +138,8 @@ class Monitor:
         self._gaps: dict[int, float] = {}
         self._counts_iterations = unit == "iterations"
         # A notebook is no terminal, but someone is watching. A log gets no frames.
-        watched = (
-            getattr(sys.stderr, "isatty", bool)() or "ipykernel" in type(sys.stderr).__module__
-        )
+        stream = sys.stderr
+        watched = getattr(stream, "isatty", bool)() or "ipykernel" in type(stream).__module__
         self._bar = tqdm(
             desc=title,
             total=total,

@@ -20,7 +20,7 @@ from proxcert.model.norms import clip_l1
 from proxcert.model.partition import averaged, components
 
 _STIFFNESS = 0.2
-_FIRST_ROUND = 5  # steps; a look at the gap costs about two
+_FIRST_ROUND = 5  # steps, so that looks at the gap stay a small share of the work
 
 
 class Splitting:

@@ -79,7 +79,7 @@ class Solver:
         # Centroids round once more on their way out of a presolve that moved them.
         settings = replace(self.settings, tol=tol if presolve.is_exact(lam) else 0.9 * tol)
 
-        def iterates(warm: WarmStart) -> Iterator[ClusterIterate]:
+        def iterates(warm: WarmStart, settings: Settings) -> Iterator[ClusterIterate]:
             if (guide := self._cigar.propose(lam, warm.lam) if self._cigar else rule) is not None:
                 return screened(method, guide, network, warm.predict(lam), settings, monitor.tick)
             if method is multilevel:
@@ -87,10 +87,12 @@ class Solver:
             return method(network, warm.predict(lam), settings)
 
         warm = self._warm if self._warm and not start else presolve.apply(start)
-        last, status = run(iterates(warm), settings, monitor)
+        last, status = run(iterates(warm, settings), settings, monitor)
         if status == "rounding" and warm.point.dual.any():
-            warm = warm.without_flows(lam)
-            last, status = run(counted_from(last.n_iter, iterates(warm)), settings, monitor)
+            afresh = iterates(warm.without_flows(lam), settings.after(last.n_iter))
+            again, its_status = run(counted_from(last.n_iter, afresh), settings, monitor)
+            if its_status in SETTLED:
+                last, status, warm = again, its_status, warm.without_flows(lam)
         is_settled = status in SETTLED
         last = fuse_ties(network, last, settings.tol) if is_settled else replace(last, labels=None)
         self._warm = warm.then(lam, last.start)

@@ -13,7 +13,7 @@ from proxcert.model.arrays import EPS, Floats, Mask
 from proxcert.model.sum_of_norms import SumOfNorms, tidiest
 
 _STIFFNESS = 0.15  # at 0.2, missing entries take a quarter more steps
-_FIRST_ROUND = 10  # steps; a look at the gap costs about five
+_FIRST_ROUND = 10  # steps; a look at this gap costs several
 _LEAST_CAPACITY = 1e-150  # so that a group of weight 0 needs no case of its own
 
 

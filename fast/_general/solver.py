@@ -70,8 +70,9 @@ def path(problem: SumOfNorms, grid: Floats | None, settings: Settings) -> SumOfN
         for lam in rising.tolist():
             last = _solve(methods, problem, lam, warm.predict(lam), settings, monitor)
             if last.status == "rounding" and warm.point.dual.any():
-                warm = warm.without_flows(lam)
-                last = _solve(methods, problem, lam, warm.point, settings, monitor)
+                afresh = warm.without_flows(lam)
+                again = _solve(methods, problem, lam, afresh.point, settings, monitor)
+                last, warm = (again, afresh) if again.status in SETTLED else (last, warm)
             yield last
             warm = warm.then(lam, Start(last.primal, last.dual))
 

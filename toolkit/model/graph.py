@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from proxcert.model.arrays import Floats, Immutable, Indices, frozen
+from proxcert.model.arrays import Floats, Immutable, Indices, Matrix, Sparse, frozen
 from proxcert.model.jit import kernel
 from proxcert.model.partition import components
 from proxcert.model.validation import as_count, as_finite, as_nonnegative, refuse
@@ -64,12 +64,12 @@ class Graph(Immutable):
         return graph._note(bridges=self.bridges, gaps=self.gaps, duplicates=places[self.duplicates])
 
     @classmethod
-    def from_sparse(cls, matrix: Any) -> Self:
+    def from_sparse(cls, matrix: Sparse) -> Self:
         """Read a SciPy sparse matrix of weights: symmetric, or one triangle of it.
 
         Edges come out as ``i < j``, sorted.
         """
-        weights = sparse.csr_array(matrix, copy=True)
+        weights = sparse.csr_array(cast(Matrix, matrix), copy=True)
         if weights.ndim != 2 or weights.shape[0] != weights.shape[1]:
             raise ValueError(f"the weight matrix must be square, not of shape {weights.shape}")
         weights.data = as_nonnegative(weights.data, "weights", weights.data.shape)
@@ -88,14 +88,14 @@ class Graph(Immutable):
         pairs = union.tocoo()
         return cls(weights.shape[0], np.column_stack(pairs.coords), pairs.data)
 
-    def to_sparse(self) -> "sparse.csr_array[np.float64]":
+    def to_sparse(self) -> Matrix:
         """The symmetric (n, n) matrix of weights."""
         shape = (self.n_nodes, self.n_nodes)
         i, j = self.edges.T.astype(sparse.get_index_dtype(maxval=self.n_nodes))  # for scikit-learn
         half = sparse.csr_array((self.weights, (i, j)), shape=shape)
         return sparse.csr_array(half + half.T)
 
-    def incidence(self) -> "sparse.csr_array[np.float64]":
+    def incidence(self) -> Matrix:
         """The (m, n) matrix C, whose row for edge (i, j) is +1 at i and −1 at j."""
         m, index = self.n_edges, sparse.get_index_dtype(maxval=max(self.n_edges, self.n_nodes))
         rows, columns = np.arange(m, dtype=index).repeat(2), self.edges.ravel().astype(index)

@@ -6,13 +6,8 @@ Each cluster is a problem of its own. Most are done after a sweep or two, and dr
 import numpy as np
 
 from proxcert.fast._clustering.contraction import Coarsening
+from proxcert.fast._clustering.multilevel import settings
 from proxcert.fast._clustering.multilevel.primal import Clusters, distances, negligible
-from proxcert.fast._clustering.multilevel.settings import (
-    SMALL_CLUSTER,
-    STALLED,
-    STAR_SLACK,
-    STAR_WORK,
-)
 from proxcert.fast._clustering.multilevel.sweeps import Ascent, Subgraph
 from proxcert.fast._clustering.spanning import rooted, route_within, stars, tree_labels
 from proxcert.model.arrays import Indices
@@ -40,8 +35,8 @@ def balance(
             return
         done = negligible(left / sizes * sizes.mean(), left, goal / 2) | (sizes == 1)
         rest = goal - left[done].sum()
-        if n_rounds > 2:
-            done |= left > STALLED * before
+        if n_rounds > settings.GRACE_ROUNDS:
+            done |= left > settings.STALLED * before
         if left[~done].sum() <= max(rest, 0):
             return
         if not sealed or (2 * sizes[~done].sum() < len(labels) and ascent.is_large):
@@ -50,29 +45,34 @@ def balance(
             balance(part.ascent, labels.take(part.nodes), rest, deadline, sealed=True)
             part.write_back(part.ascent)
             return
-        if n_rounds and 2 * left[~done & ((sizes > SMALL_CLUSTER) | (n_rounds > 4))].sum() > rest:
-            _correct_on_stars(ascent, labels, max(goal / 3, left.sum() / 1000), deadline)
-        ascent.sweep(max(n_rounds or 2, ascent.shortest_round))
+        slow = (sizes > settings.SMALL_CLUSTER) | (n_rounds > 2 * settings.GRACE_ROUNDS)
+        if n_rounds and 2 * left[~done & slow].sum() > rest:
+            _correct_on_stars(
+                ascent, labels, max(goal / 3, left.sum() / settings.STAR_GAIN), deadline
+            )
+        ascent.sweep(max(n_rounds or settings.LEAST_ROUND, ascent.shortest_round))
         before, n_rounds = left, n_rounds + 1
 
 
-def star_forest(ascent: Ascent) -> Indices | None:
-    """Stars of the edges with most slack, if they at least halve the number of nodes."""
+def star_forest(ascent: Ascent) -> tuple[Indices, Indices] | None:
+    """Stars of the edges with most slack and their labels, if they halve the number of nodes."""
     n, graph = len(ascent.positions), ascent.graph
     slack = graph.capacity * (1 - 1 / np.maximum(ascent.inverse_load, 1))
-    forest = stars(n, graph.edges, slack, STAR_SLACK)
-    return forest if 2 * len(forest) >= n else None
+    forest = stars(n, graph.edges, slack, settings.STAR_SLACK)
+    return (forest, tree_labels(n, graph.edges, forest)) if 2 * len(forest) >= n else None
 
 
 def _correct_on_stars(ascent: Ascent, labels: Indices, goal: float, deadline: float) -> None:
     """Sweeps move flow a few edges at a time, so carry it far on a network of small groups."""
-    if (forest := star_forest(ascent)) is None:
+    if (found := star_forest(ascent)) is None:
         return
-    groups = tree_labels(len(labels), ascent.graph.edges, forest)
+    forest, groups = found
     coarsening = Coarsening(ascent.graph, groups, ascent.n_columns)
     coarse, coarse_labels = ascent.coarsened(coarsening), np.empty(len(groups) - len(forest), int)
     coarse_labels[groups] = labels
-    balance(coarse, coarse_labels, goal, min(deadline, ascent.after(STAR_WORK)), sealed=True)
+    balance(
+        coarse, coarse_labels, goal, min(deadline, ascent.after(settings.STAR_WORK)), sealed=True
+    )
     ascent.follow(coarsening, coarse)
     _route(ascent, forest, groups)
 

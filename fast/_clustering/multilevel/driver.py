@@ -7,17 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from proxcert.fast._clustering.contraction import Coarsening
-from proxcert.fast._clustering.multilevel import settings
+from proxcert.fast._clustering.multilevel import primal, settings
 from proxcert.fast._clustering.multilevel.balance import balance, star_forest
-from proxcert.fast._clustering.multilevel.primal import (
-    Clusters,
-    Estimate,
-    estimate,
-    open_region,
-    polished,
-)
+from proxcert.fast._clustering.multilevel.primal import Clusters, Estimate, estimate
 from proxcert.fast._clustering.multilevel.sweeps import Ascent, Subgraph
-from proxcert.fast._clustering.spanning import tree_labels
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.graph import edge_lengths
 from proxcert.model.partition import between, components
@@ -48,7 +41,7 @@ class Driver:
 
     def steps(self) -> Iterator[None]:
         """Sweep in ever longer rounds, with a cycle each time that their number has doubled."""
-        next_cycle, next_stars = settings.FIRST_CYCLE, 2
+        next_cycle, next_stars = settings.FIRST_CYCLE, settings.LEAST_ROUND
         # With one column, cycles on stars lose more than they gain.
         has_stars = self.ascent.n_columns > 1 and self.ascent.shortest_round < settings.STARS_ROUND
         if self.coarse:  # from an opening cycle, or from the problem that is being repaired
@@ -58,8 +51,8 @@ class Driver:
             n_sweeps = self._n_sweeps
             if has_stars and self.best.gap > self.far and n_sweeps >= next_stars:
                 next_stars = 2 * n_sweeps
-                if (stars := self._stars()) is not None:
-                    self._cycle(stars, max(self.goal, self.far))
+                if (stars := star_forest(self.ascent)) is not None:
+                    self._cycle(stars[1], max(self.goal, self.far))
                     next_cycle = n_sweeps + settings.FIRST_CYCLE // 2
             elif n_sweeps >= next_cycle:
                 next_cycle = 2 * n_sweeps
@@ -78,14 +71,11 @@ class Driver:
         if ascent.inverse_load.min() <= settings.UNSATURATED:
             # On a tree a wrong guess is cheap: flows lift exactly, and show where it failed.
             is_tree = len(edges) < len(centroids)
-            groups = self._slack_components(
-                settings.UNSATURATED if is_tree else settings.SAFELY_UNSATURATED
-            )
+            least = settings.UNSATURATED if is_tree else settings.SAFELY_UNSATURATED
+            groups = self._slack_components(least)
         else:
             fused = edge_lengths(centroids, edges) == 0
-            known = not ascent.flows.any() and np.count_nonzero(~fused) < settings.MOST_KEPT * len(
-                edges
-            )
+            known = not ascent.flows.any() and np.mean(~fused) < settings.MOST_KEPT
             groups = components(len(centroids), edges, fused) if known else None
         if groups is not None:
             self._cycle(groups, self.goal)
@@ -100,9 +90,8 @@ class Driver:
         coarse.deadline = self._within(work)
         coarse.solve()
         ascent.follow(coarsening, coarse.ascent)
-        self.coarse = Clusters(
-            coarse.best.clusters.labels.take(groups), coarse.best.clusters.centers
-        )
+        labels, centers = coarse.best.clusters
+        self.coarse = Clusters(labels.take(groups), centers)
         # 3. Balance its clusters.
         balance(ascent, self.coarse.labels, settings.BALANCE_GOAL * goal, self._within(work))
         self._recover_primal(from_sweeps=False)
@@ -112,12 +101,10 @@ class Driver:
         ascent, limit, goal = self.ascent, self.far, settings.REPAIR_GOAL * self.goal
         while self._is_open() and self.best.gap < limit and ascent.is_large:
             limit = self.best.gap / 2
-            if (region := open_region(ascent, self.best, 2 * goal)) is None:
+            if (region := primal.open_region(ascent, self.best, 2 * goal)) is None:
                 return
-            part, (labels, centers) = (
-                Subgraph(ascent, region.astype(np.int64) - 1),
-                self.best.clusters,
-            )
+            part = Subgraph(ascent, region.astype(np.int64) - 1)
+            labels, centers = self.best.clusters
             local = Driver(part.ascent, goal, coarse=Clusters(labels.take(part.nodes), centers))
             local.deadline = self._within(max(settings.REPAIR_WORK, 2 * self._n_sweeps))
             local.solve()
@@ -136,7 +123,7 @@ class Driver:
             self._recover_primal(from_sweeps=True)
 
     def _sweep(self, count: int) -> None:
-        self.ascent.sweep(count := max(count, 2))
+        self.ascent.sweep(count := max(count, settings.LEAST_ROUND))
         self._n_sweeps += count
         self._recover_primal(from_sweeps=True)
 
@@ -153,11 +140,10 @@ class Driver:
     def _polish(self, best: Estimate) -> Estimate:
         """Weiszfeld's steps, where they may be enough to meet the goal."""
         ascent = self.ascent
-        for attempt in (
-            (1, 2) if self._n_sweeps > settings.FIRST_POLISH and not ascent.graph.l1 else ()
-        ):
-            if self.goal < best.gap < settings.WITHIN_POLISH * self.goal / attempt:
-                found = estimate(ascent, polished(ascent, best.clusters), self.longest)
+        applies = self._n_sweeps > settings.FIRST_POLISH and not ascent.graph.l1
+        for attempt in (1, 2):
+            if applies and self.goal < best.gap < settings.WITHIN_POLISH * self.goal / attempt:
+                found = estimate(ascent, primal.polished(ascent, best.clusters), self.longest)
                 best = min(best, found, key=lambda each: each.gap)
         return best
 
@@ -171,19 +157,9 @@ class Driver:
                     return groups
         return None
 
-    def _stars(self) -> Indices | None:
-        ascent, forest = self.ascent, star_forest(self.ascent)
-        return (
-            None
-            if forest is None
-            else tree_labels(len(ascent.positions), ascent.graph.edges, forest)
-        )
-
     def _is_open(self) -> bool:
-        ascent = self.ascent
-        return (
-            self.best.gap > self.goal and ascent.n_edges > 0 and ascent.budget.allows(self.deadline)
-        )
+        has_work = self.ascent.n_edges > 0 and self.ascent.budget.allows(self.deadline)
+        return has_work and self.best.gap > self.goal
 
     def _within(self, n_sweeps: float) -> float:
         return min(self.deadline, self.ascent.after(n_sweeps))

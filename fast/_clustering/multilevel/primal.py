@@ -8,7 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxcert.fast._clustering.multilevel.settings import DAMPING, LARGE_CLUSTER, MOST_REPAIRED
+from proxcert.fast._clustering.multilevel.settings import (
+    CORNER,
+    DAMPING,
+    LARGE_CLUSTER,
+    MOST_REPAIRED,
+)
 from proxcert.fast._clustering.multilevel.sweeps import Ascent
 from proxcert.model.arrays import EPS, Floats, Indices, Mask
 from proxcert.model.jit import kernel, unroll, vector_kernel
@@ -74,7 +79,9 @@ def open_region(ascent: Ascent, best: Estimate, allowance: float) -> Mask | None
     (labels, centers), shares = best.clusters, best.shares
     sizes, most = np.bincount(labels, minlength=len(centers)), MOST_REPAIRED * len(labels)
     mean = (np.bincount(labels, shares, len(centers)) / np.maximum(sizes, 1)).take(labels)
-    density = np.where((sizes < LARGE_CLUSTER).take(labels), mean, np.maximum(shares, 0.3 * mean))
+    density = np.where(
+        (sizes < LARGE_CLUSTER).take(labels), mean, np.maximum(shares, CORNER * mean)
+    )
     region = ~negligible(density, shares, allowance)
     if not 0 < np.count_nonzero(region) < most:
         return None

@@ -6,6 +6,7 @@ Work is counted in sweeps of the network at hand.
 # Sweeps
 UNSATURATED = 1 + 1e-12  # the least c/‖f‖ of an edge with slack; rounding stays below it
 GROWTH = 0.4  # a round of sweeps over all so far, so that looks at the gap stay a small share
+LEAST_ROUND = 2  # sweeps; momentum starts with the second
 OVERHEAD = 40_000  # Python's cost for a round, by `edge_cost`; small networks get longer rounds
 LOCAL_ROUND, STARS_ROUND = 3, 5  # where a round needs this many sweeps, these moves cost too much
 BATCH = 32  # sweeps between corrections of the rounding that momentum piles up
@@ -21,12 +22,14 @@ MOST_KEPT = 0.65  # a contraction that leaves a larger share of the edges saves 
 COARSE_GOAL, BALANCE_GOAL, REPAIR_GOAL = 0.4, 0.3, 0.3
 CYCLE_WORK = 100  # for each step, or all the work so far, so that a wrong guess at most triples it
 STALLED = 0.7  # a cluster whose imbalance keeps this share through a round is not fused after all
+GRACE_ROUNDS = 2  # before that is judged, as the first rounds only settle the borders
 SMALL_CLUSTER = 100  # nodes; sweeps alone soon balance fewer
 STAR_SLACK = 0.25  # of the most at either end; a star must carry what its group lacks
-STAR_WORK = 30  # for a correction on stars, which need only be rough
+STAR_WORK, STAR_GAIN = 30, 1000  # a correction on stars stops at either, as it need only be rough
 REPAIR_WORK = 16  # or twice the work so far; a repair that needs more was not local
 MOST_REPAIRED = 0.4  # of the nodes; past that, plain sweeps do as well
 LARGE_CLUSTER = 200  # nodes; the gap in a larger one may be open in just a corner of it
+CORNER = 0.3  # of such a cluster's mean share, the least that a node counts for, against holes
 
 # Primal recovery
 FIRST_POLISH = 4  # sweeps; until then, the next sweep gains more
@@ -42,4 +45,4 @@ PATIENCE = 20  # work between looks at a gap that the estimate says is still ope
 CONTINUATION_TOL = 1e-3  # enough to show the clusters
 CONTINUATION_EDGES = 20_000  # on fewer, one long step is quicker than several short ones
 CONTINUATION_RATIO, LAST_RATIO = 3.0, 1.5  # of λ; flows extrapolate up to a ratio of 4
-MOST_CONTINUED = 20  # λ; nine orders of magnitude, by which all has fused
+MOST_CONTINUED = 20  # λ; nine orders of magnitude, so that a huge λ stays cheap
