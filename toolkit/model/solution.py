@@ -50,16 +50,21 @@ class Certificate:
     loss_at_zero: float = 0.0
 
     @classmethod
-    def _rounded_up(cls, objective: float, error: float, point_gap: float, *rest: float) -> Self:
-        """From an ``objective`` within ``error`` of P, and a ``point_gap`` of at least P − D.
-
-        The ``rest`` is the reducible gap, the robust objective and perhaps the loss at zero.
-        """
+    def _rounded_up(
+        cls,
+        objective: float,
+        error: float,
+        point_gap: float,
+        reducible: float,
+        robust: float,
+        loss_at_zero: float = 0.0,
+    ) -> Self:
+        """From an ``objective`` within ``error`` of P, and a ``point_gap`` of at least P − D."""
         margin = error + 2 * EPS * objective  # these sums round too, as does objective − gap
         upper, gap = objective + margin, (point_gap + 2 * margin) * (1 + 4 * EPS)
         if not math.isfinite(gap):
             return cls(math.inf if math.isnan(upper) else upper, math.inf, math.inf, 0, math.inf)
-        return cls(upper, gap, rest[0], rest[1], point_gap, *rest[2:])
+        return cls(upper, gap, reducible, robust, point_gap, loss_at_zero)
 
     @classmethod
     def _between(
