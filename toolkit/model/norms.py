@@ -63,9 +63,7 @@ class Norm:
 
     def within(self, table: Floats, radii: Floats) -> Floats:
         """Each row, scaled back if its dual norm is past its radius."""
-        size = self.sizes(table, dual=True)
-        shrink: Floats = np.divide(radii, size, out=np.ones(len(table)), where=size > radii)
-        return table * shrink[:, None]
+        return table * capping(self.sizes(table, dual=True), radii)[:, None]
 
     def nearest(self, table: Floats, radii: Floats) -> Floats:
         """Each row's nearest point of dual norm at most its positive radius."""
@@ -79,8 +77,8 @@ class Norm:
 class _Lq(Norm):
     def __init__(self, q: float) -> None:
         symbol = r"\infty" if q == math.inf else f"{q:g}"
-        norms = (partial(_row_norms, q=each) for each in (q, DUAL_EXPONENT[q]))
-        super().__init__(next(norms), next(norms), partial(_project, q=q), symbol)
+        norm, dual = partial(_row_norms, q=q), partial(_row_norms, q=DUAL_EXPONENT[q])
+        super().__init__(norm, dual, partial(_project, q=q), symbol)
         vars(self)["exponent"] = q
 
     @property
@@ -102,6 +100,12 @@ def as_exponent(norm: object, choices: str = "1, 2 or np.inf") -> float:
 def as_norm(norm: float | Norm) -> Norm:
     """A `Norm` as it is, or the built-in one with that exponent."""
     return norm if isinstance(norm, Norm) else _Lq(as_exponent(norm, "1, 2, np.inf or a Norm"))
+
+
+def capping(lengths: Floats, cap: Floats | float) -> Floats:
+    """The factor that brings each length within its cap."""
+    factors: Floats = np.divide(cap, lengths, out=np.ones(len(lengths)), where=lengths > cap)
+    return factors
 
 
 def require_holder(inner: Floats, bound: Floats) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from proxcert.model.arrays import Floats, Immutable, Indices, Mask, SameTable, frozen
 from proxcert.model.gap import SPACING
 from proxcert.model.latex import latex
-from proxcert.model.norms import require_holder
+from proxcert.model.norms import capping, require_holder
 from proxcert.model.partition import averaged
 from proxcert.model.rounding import accurate_sum, gamma, sum_error
 from proxcert.model.solution import Certificate, Fusing, Status, robust_diameter
@@ -171,8 +171,12 @@ class SumOfNorms(Immutable):
         n_terms = A.size + sum(F.size for F in feasible)
         error += (gamma(len(feasible)) + sum_error(n_terms)) * objective
         gap *= 1 + gamma(n_terms + len(feasible) + 16)
-        at_zero = float(np.vdot(self.loss_weights * self.X, self.X)) / 2
-        return Certificate._rounded_up(objective, error, gap, reducible, robust, at_zero)
+        return Certificate._rounded_up(objective, error, gap, reducible, robust, self._at_zero)
+
+    @cached_property
+    def _at_zero(self) -> float:
+        """The loss at A = 0."""
+        return float(np.vdot(self.loss_weights * self.X, self.X)) / 2
 
     def _loss_sums(self, A: Floats, flows: list[Floats]) -> Floats:
         """The loss's share of each argument of `Certificate._rounded_up`."""
@@ -190,7 +194,7 @@ class SumOfNorms(Immutable):
             reducible += flat * np.maximum(linear - 2 * error - 2 * spacing * np.abs(U), 0)
         squares = ~flat * moves**2
         losses, distances = W * squares / 2, np.sqrt(squares.sum(axis=1))
-        robust = losses.sum(axis=1) @ _capping(distances, self.robust_scale) ** 2
+        robust = losses.sum(axis=1) @ capping(distances, self.robust_scale) ** 2
         loss = accurate_sum(losses.ravel())
         return np.array([loss, gamma(4) * loss, gap.sum(), reducible.sum(), robust])
 
@@ -202,7 +206,9 @@ class SumOfNorms(Immutable):
         """
         rng = np.random.default_rng(0)
         for term, _, shape in self.parts:
-            for _ in range(0, 32 * (term.norm.exponent is None and shape[0] > 0), shape[0] or 1):
+            if term.norm.exponent is not None or not shape[0]:
+                continue
+            for _ in range(0, 32, shape[0]):  # at least 32 points
                 Z = rng.normal(size=shape) ** 3
                 far = 1e6 * Z / np.maximum(term.norm.sizes(Z, dual=True), 1e-100)[:, None]
                 for F in (Z, term.norm.nearest(far, np.ones(len(Z)))):
@@ -234,16 +240,10 @@ def _penalty_sums(term: Term, capacity: Floats, A: Floats, F: Floats, scale: flo
     gap, rounding = np.maximum(penalty - inner, 0), gamma(3 * d + 12) * penalty + 2 * error
     reducible = np.maximum(gap - rounding - capacity * spacing, 0)
     cap = scale * (np.abs(term.operator.data).max(initial=0) or 1)
-    robust = np.maximum(penalty - capacity * spacing, 0) @ _capping(np.linalg.norm(Z, axis=1), cap)
+    robust = np.maximum(penalty - capacity * spacing, 0) @ capping(np.linalg.norm(Z, axis=1), cap)
     total = accurate_sum(penalty)
     errors = gamma(d + 4) * total + error.sum()
     return np.array([total, errors, (gap + rounding).sum(), reducible.sum(), robust])
-
-
-def _capping(lengths: Floats, cap: float) -> Floats:
-    """The factor that brings each length within the cap."""
-    factors: Floats = np.divide(cap, lengths, out=np.ones(len(lengths)), where=lengths > cap)
-    return factors
 
 
 @dataclass(frozen=True, eq=False, repr=False)

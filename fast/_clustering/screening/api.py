@@ -49,10 +49,8 @@ def screen(
     """
     lam, presolve = as_lam(lam), Presolve(problem)
     require_rule(rule, "rule", problem)
-    network, warm = (
-        presolve.network(lam),
-        presolve.apply(None if start is None else as_start(start, problem)),
-    )
+    network = presolve.network(lam)
+    warm = presolve.apply(None if start is None else as_start(start, problem))
     point, known_lam = warm.point, warm.lam
     if not len(network.edges):
         return np.zeros(problem.graph.n_edges, bool)

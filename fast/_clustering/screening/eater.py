@@ -6,32 +6,30 @@ from proxcert.fast._clustering.iterate import ClusterIterate, judged
 from proxcert.fast._clustering.network import Network
 from proxcert.fast._clustering.screening.gap_ball import GapBall
 from proxcert.fast._clustering.screening.rules import bridge_rule
-from proxcert.fast._clustering.spanning import rooted, route, tree_labels
+from proxcert.fast._clustering.spanning import rooted, route
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.partition import averaged, centered, components
 
 
 def eater(network: Network, iterate: ClusterIterate) -> Indices:
     """A rooted forest of edges that are proved fused, in O(np). The network must be a forest."""
-    n = len(network.points)
-    forest = rooted(n, network.edges, np.arange(len(network.edges)))
-    parts = tree_labels(n, network.edges, forest)
+    forest = rooted(len(network.points), network.edges, np.arange(len(network.edges)))
     starts = [iterate]
     # Neither a cold start nor a fully fused one says in which direction the clusters part.
     if not (iterate.dual.any() and network.differences(iterate.primal).any()):
-        starts.append(_at_lambda_max(network, forest, parts))
+        starts.append(_at_lambda_max(network, forest))
     fused = np.zeros(len(forest), bool)
     for start in starts:
-        fused |= bridge_rule(GapBall(network, _stretched(network, start, parts)), forest)
+        fused |= bridge_rule(GapBall(network, _stretched(network, start)), forest)
     return forest.compress(fused, axis=0)
 
 
-def _stretched(network: Network, iterate: ClusterIterate, parts: Indices) -> ClusterIterate:
+def _stretched(network: Network, iterate: ClusterIterate) -> ClusterIterate:
     """Scale the centred A by the t ≥ 0 that minimises ``ρ² = ‖A(F) − tA‖²/4 + tη``.
 
     η is the edges' part of the gap, which is linear in t. Any t gives a valid ball.
     """
-    masses, flows = network.masses, iterate.dual
+    masses, parts, flows = network.masses, network.parts, iterate.dual
     positions = network.positions(flows)
     normal = centered(iterate.primal, masses, parts)
     eta = max(iterate.certificate.point_gap - network.size(iterate.primal - positions) ** 2 / 2, 0)
@@ -40,9 +38,9 @@ def _stretched(network: Network, iterate: ClusterIterate, parts: Indices) -> Clu
     return judged(network, averaged(network.points, masses, parts) + t * normal, flows)
 
 
-def _at_lambda_max(network: Network, forest: Indices, parts: Indices) -> ClusterIterate:
+def _at_lambda_max(network: Network, forest: Indices) -> ClusterIterate:
     """The flows at λ_max, scaled to fit, and a step across the edge that attains it."""
-    masses = network.masses
+    masses, parts = network.masses, network.parts
     flows: Floats = np.zeros((len(network.edges), network.points.shape[1]))
     route(forest, network.edges, centered(network.points, masses, parts) * masses[:, None], flows)
     loads = network.loads(flows)

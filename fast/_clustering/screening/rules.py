@@ -45,8 +45,7 @@ def bridge_rule(ball: GapBall, forest: Indices) -> Mask:
 
     ``forest`` must span the graph.
     """
-    network, masses = ball.network, ball.network.masses
-    parts = tree_labels(len(masses), network.edges, forest)
+    network, masses, parts = ball.network, ball.network.masses, ball.network.parts
     pull, rounding = _surplus(ball, network.points - ball.center, parts)
     sides = subtree_sums(forest, np.column_stack([pull, masses]))
     total = np.bincount(parts, masses)[parts[forest[:, 0]]]
@@ -59,8 +58,7 @@ def bridge_rule(ball: GapBall, forest: Indices) -> Mask:
 
 def level_set_rule(ball: GapBall, forest: Indices) -> Mask:
     """With one column, an edge with slack over ``R √M / 2`` is fused; M is its component's mass."""
-    network = ball.network
-    parts = tree_labels(len(network.points), network.edges, forest)
+    network, parts = ball.network, ball.network.parts
     total = np.bincount(parts, network.masses)[parts[forest[:, 0]]]
     flows = ball.flows.take(forest[:, 1], axis=0)
     return _fits(ball, forest, flows, ball.dual_radius * np.sqrt(total) / 2)
