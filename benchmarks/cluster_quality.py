@@ -1,11 +1,12 @@
-"""Adjusted Rand index at the defaults, beside k-means, Ward, spectral clustering and HDBSCAN."""
+"""Adjusted Rand index on Gagolewski's suite, beside Lumbermark, Genie and HDBSCAN."""
 
 import argparse
-import warnings
+import importlib
 from pathlib import Path
 
 import numpy as np
-from common import finish, report
+import peers
+from common import finish, report, row
 from sklearn import cluster, datasets
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -13,85 +14,82 @@ from sklearn.preprocessing import scale
 
 import proxcert as pc
 
-
-def labelled_sets(folder, bundled):
-    """The CSV files whose first column is ``label``, and scikit-learn's own sets."""
-    for path in sorted(folder.glob("*.csv")):
-        cells = np.loadtxt(path, str, delimiter=",", quotechar='"', comments=None)
-        if cells[0, 0] == "label":
-            yield path.stem, cells[1:, 1:].astype(float), cells[1:, 0]
-    if bundled:
-        for name, prepare in (
-            ("iris", np.array),
-            ("wine", scale),
-            ("breast_cancer", scale),
-            ("digits", np.array),
-        ):
-            X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-            yield name, prepare(X), y
-        yield "half-moons", *datasets.make_moons(1000, noise=0.1, random_state=0)
+GIVEN_K = {"Lumbermark": "lumbermark", "Genie": "genieclust"}
 
 
-def hdbscan(X, min_cluster_size):
+def suite(folder):
+    """Each set's name, points and labellings, and whether it was set aside during tuning."""
+    files = sorted(folder.glob("*.data.gz"))
+    aside = np.random.default_rng(12).permutation(len(files))[: len(files) // 3]
+    for place, file in enumerate(files):
+        name = file.name.removesuffix(".data.gz")
+        labellings = [np.loadtxt(each, int) for each in sorted(folder.glob(f"{name}.labels*.gz"))]
+        yield name, np.loadtxt(file, ndmin=2), labellings, place in aside
+
+
+def tables(folder):
+    """Wider tables, all seen during tuning."""
+    cells = np.loadtxt(folder / "authors.csv", str, delimiter=",", quotechar='"', comments=None)
+    yield "authors", cells[1:, 1:].astype(float), np.unique(cells[1:, 0], return_inverse=True)[1]
+    for name, prepare in (("wine", scale), ("breast_cancer", scale), ("digits", np.array)):
+        X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+        yield name, prepare(X), y
+
+
+def hdbscan(X):
     """HDBSCAN, with its noise attached to the nearest cluster, as ours is."""
-    labels = cluster.HDBSCAN(min_cluster_size, copy=True).fit_predict(X)
+    labels = cluster.HDBSCAN(15, copy=True).fit_predict(X)
     found = labels >= 0
     return (
         KNeighborsClassifier(1).fit(X[found], labels[found]).predict(X) if found.any() else labels
     )
 
 
-def spectral(X, k):
-    """Spectral clustering on ten neighbours."""
-    with warnings.catch_warnings(action="ignore"):  # it objects to a graph with components
-        return cluster.SpectralClustering(
-            k, affinity="nearest_neighbors", random_state=0
-        ).fit_predict(X)
+def scores(X, labellings):
+    """Each method's index for the labelling that suits it best. Label 0 is noise."""
+    model, free = pc.ConvexClustering(progress=False).fit(X), hdbscan(X)
+    methods = {"proxcert, given k": lambda k: model.recut(k, refine=True).labels_}
+    for name, module in GIVEN_K.items():
+        if peers.installed(module):
+            peer = getattr(importlib.import_module(module), name)
+            methods[name] = lambda k, peer=peer: peer(k).fit_predict(X)
+    methods |= {"proxcert, without k": lambda _: model.labels_, "HDBSCAN": lambda _: free}
+    return {
+        name: max(adjusted_rand_score(y[y > 0], fit(int(y.max()))[y > 0]) for y in labellings)
+        for name, fit in methods.items()
+    }
 
 
-METHODS = {
-    "proxcert, given k": lambda X, k: pc.ConvexClustering(k, progress=False).fit_predict(X),
-    "k-means": lambda X, k: cluster.KMeans(k, n_init=10, random_state=0).fit_predict(X),
-    "Ward": lambda X, k: cluster.AgglomerativeClustering(k).fit_predict(X),
-    "spectral": spectral,
-    "proxcert, without k": lambda X, k: pc.ConvexClustering(progress=False).fit_predict(X),
-    "HDBSCAN": lambda X, k: hdbscan(X, 5),
-    "HDBSCAN, size 15": lambda X, k: hdbscan(X, 15),
-}
+def main(folder):
+    """Print the table, and return the verdicts."""
+    found, aside = [], []
+    for name, X, labellings, is_aside in suite(folder / "suite"):
+        found.append(scores(X, labellings))
+        aside.append(is_aside)
+        if len(found) == 1:
+            row("Set", *found[0])
+        row(name + "*" * is_aside, *(f"{score:.2f}" for score in found[-1].values()))
+    table, aside = np.array([list(each.values()) for each in found]), np.array(aside)
+    for name, part in (
+        ("All", table),
+        ("Set aside (*)", table[aside]),
+        ("Tuned on", table[~aside]),
+    ):
+        row(f"{name}, {len(part)} sets", *(f"{score:.3f}" for score in part.mean(axis=0)))
+    wide = {name: scores(X, [y + 1]) for name, X, y in tables(folder / "clustering")}
+    for name, each in wide.items():
+        row(name, *(f"{score:.2f}" for score in each.values()))
 
-
-def blob_counts():
-    """Whether lone blobs give one cluster, and a small distant one is kept."""
-    verdicts = []
-    for p in (2, 10):
-        tables = [np.random.default_rng(seed).normal(size=(1000, p)) for seed in range(200, 250)]
-        ones = np.mean([pc.ConvexClustering().fit(X).n_clusters_ == 1 for X in tables])
-        verdicts.append(report(f"One blob, p = {p}: one cluster in", 100 * ones, "%", at_least=90))
-        centers = np.eye(p)[[0, 0, 1]] * [[0], [8], [25]]
-        tables = [
-            datasets.make_blobs([1000, 1000, 20], centers=centers, random_state=seed)[0]
-            for seed in range(200, 220)
-        ]
-        threes = np.mean([pc.ConvexClustering().fit(X).n_clusters_ == 3 for X in tables])
-        verdicts.append(
-            report(f"1,000 + 1,000 + 20, p = {p}: three in", 100 * threes, "%", at_least=90)
-        )
-    return verdicts
+    means = dict(zip(found[0], table.mean(axis=0), strict=True))
+    ours = [name for name in means if name.startswith("proxcert")]
+    return [
+        report("Mean, given k", means[ours[0]], "", at_least=0.82),
+        report("Mean, without k", means[ours[1]], "", at_least=0.77),
+        report("Authors", min(wide["authors"][name] for name in ours), "", at_least=0.95),
+    ]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only-folder", action="store_true", help="other sets, with no targets")
-    arguments = parser.parse_args()
-    print("| Set |", " | ".join(METHODS), "|")
-    scores = []
-    for name, X, y in labelled_sets(arguments.folder, not arguments.only_folder):
-        scores.append([adjusted_rand_score(y, fit(X, len(set(y)))) for fit in METHODS.values()])
-        print(f"| {name} |", " | ".join(f"{score:.2f}" for score in scores[-1]), "|", flush=True)
-    means = dict(zip(METHODS, np.mean(scores, axis=0), strict=True))
-    print("| **Mean** |", " | ".join(f"{score:.3f}" for score in means.values()), "|")
-    if not arguments.only_folder:
-        given = report("Mean, given k", means["proxcert, given k"], "", at_least=0.88)
-        without = report("Mean, without k", means["proxcert, without k"], "", at_least=0.82)
-        finish([given, without, *blob_counts()])
+    parser.add_argument("folder", type=Path, help="with suite/ and clustering/")
+    finish(main(parser.parse_args().folder))

@@ -15,10 +15,11 @@ def commands(data):
     scripts |= {name: [] for name in ("screening_speed", "screening_safety", "proved_partitions")}
     scripts |= {name: [] for name in ("prox_speed", "pml_scale", "check_power", "startup")}
     if data:
-        scripts["cluster_quality"] = tables
+        scripts["cluster_quality"] = [data]
+        scripts["text_clusters"] = [data / "multilabel/medical.arff"]
         scripts["biclustering_speed"] = [data / "clustering/presidential_speech.csv"]
         scripts["pml_accuracy"] = [data / "multilabel", "--ablation"]
-    return scripts | {"million_points": []}
+    return scripts | {"cluster_counts": [], "million_points": []}
 
 
 def run(script, arguments):
@@ -51,7 +52,9 @@ def main(scripts):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder with clustering/ and multilabel/")
+    parser.add_argument(
+        "--data", type=Path, help="a folder with suite/, clustering/ and multilabel/"
+    )
     parser.add_argument(
         "--skip", nargs="+", default=[], metavar="NAME", help="scripts to leave out"
     )

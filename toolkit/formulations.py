@@ -45,21 +45,26 @@ def sparse_clustering(
 
 
 def clustering_with_missing(
-    X: ArrayLike, graph: Graph | None = None, norm: float = 2
+    X: ArrayLike,
+    graph: Graph | None = None,
+    norm: float = 2,
+    sample_weight: ArrayLike | None = None,
 ) -> SumOfNorms:
     """Clustering whose loss skips the NaN entries of X. The centroids fill them in.
 
-    The default graph is `knn_graph` on `imputed` rows.
+    The default graph is `knn_graph` on `imputed` rows. ``sample_weight`` scales each row's loss.
     """
     table = as_points_with_missing(X)
     graph, seen = graph or knn_graph(imputed(table)), ~np.isnan(table)
-    problem = SumOfNorms(table, [Term(graph, norm=norm)], seen)
+    masses = np.ones(len(table)) if sample_weight is None else sample_weight
+    weights = seen * as_nonnegative(masses, "sample_weight", (len(table),))[:, None]
+    problem = SumOfNorms(table, [Term(graph, norm=norm)], weights)
     # Rows without an edge move nothing, and a far one would only widen the bounds and the gap.
     linked = table[graph.degrees > 0]
     if seen.all() or np.isnan(linked).all(axis=0).any():
         return problem
     bounds = (np.nanmin(linked, axis=0), np.nanmax(linked, axis=0))
-    return SumOfNorms(table, problem.terms, seen, bounds)
+    return SumOfNorms(table, problem.terms, weights, bounds)
 
 
 def trend_filtering(X: ArrayLike, graph: Graph, order: int = 1, norm: float = 1) -> SumOfNorms:

@@ -200,7 +200,6 @@ def test_bad_input_is_named(attempt, cause):
         attempt()
 
 
-@pytest.mark.filterwarnings("ignore:no level of the path")
 @parametrize_with_checks([pc.ConvexBiclustering(), pc.ConvexClustering(allow_missing=True)])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)

@@ -12,7 +12,7 @@ from sklearn.datasets import make_blobs, make_circles
 from sklearn.metrics import adjusted_rand_score
 
 import proxcert as pc
-from proxcert.clustering._cuts import stabilities
+from proxcert.clustering._confidence import stabilities
 
 X, TRUTH = blobs()
 STRAY = np.vstack([X, [4, -9]])
@@ -75,12 +75,12 @@ def test_a_recut_solves_nothing_and_leaves_the_original(monkeypatch):
     assert (two.recut().labels_ == model.labels_).all()
 
 
-def test_a_count_that_the_grid_steps_past_is_found_by_refining():
+def test_a_count_that_the_grid_steps_past():
     line = [[0], [1], [100], [101.02], [200], [201.04]]
     model = pc.ConvexClustering(1).fit(line, graph=chain(6, [1, 1e-3, 1, 1e-3, 1]))
-    with pytest.warns(UserWarning, match="no level of the path has 5 clusters.*refine=True"):
-        assert model.recut(5, min_cluster_size=1).n_clusters_ == 5
-    assert model.recut(5, min_cluster_size=1, refine=True).labels_.tolist() == [0, 0, 1, 2, 3, 4]
+    cut = model.recut(5, min_cluster_size=1, refine=True)
+    assert cut.labels_.tolist() == [0, 0, 1, 2, 3, 4]
+    assert cut.proved_
 
 
 def test_stability_by_hand():
@@ -92,7 +92,9 @@ def test_stability_by_hand():
 def test_a_forced_split_is_less_stable_than_a_real_cluster():
     model = pc.ConvexClustering().fit(X)
     assert model.stabilities_.min() > 0.99
-    assert model.recut(4, refine=True).stabilities_.min() < 0.9
+    forced = model.recut(4, refine=True)
+    assert ((forced.stabilities_ < 0.99) == (forced.evidence_ < 0)).all()
+    assert np.count_nonzero(forced.evidence_ < 0) == 2
 
 
 def test_predict():

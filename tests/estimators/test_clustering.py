@@ -10,14 +10,20 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import proxcert as pc
 from proxcert.clustering._hierarchy import linkage, nested
-from proxcert.clustering._selection import select
 
 WINE = scale(load_wine().data)
 MOONS, SIDES = make_moons(300, noise=0.07, random_state=0)
 
 
-@pytest.mark.filterwarnings("ignore:no level of the path")  # three clusters can merge at once
-@parametrize_with_checks([pc.ConvexClustering(), pc.ConvexClustering(3)])
+def numbered_by_first_row(estimator):
+    """These checks shuffle the rows, and then compare the labels' numbers."""
+    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return dict.fromkeys(names if estimator.n_clusters else [], "clusters are numbered in order")
+
+
+@parametrize_with_checks(
+    [pc.ConvexClustering(), pc.ConvexClustering(3)], expected_failed_checks=numbered_by_first_row
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
@@ -54,9 +60,9 @@ def test_any_count_is_met(k):
 
 
 def test_a_count_that_tied_merges_skip():
-    with pytest.warns(UserWarning, match="no level of the path has 3 clusters"):
-        labels = pc.ConvexClustering(3).fit_predict([[0, 0], [0, 1], [1, 0], [1, 1]])
-    assert len(set(labels)) == 3
+    model = pc.ConvexClustering(3).fit([[0, 0], [0, 1], [1, 0], [1, 1]])
+    assert len(set(model.labels_)) == 3
+    assert model.attached_.sum() == 1  # the optimiser never has three
 
 
 @pytest.mark.parametrize("k", [0, 3])
@@ -117,10 +123,3 @@ def test_the_linkage_cuts_into_the_levels_of_the_path():
 def test_a_merge_that_splits_again_is_not_in_the_linkage():
     levels = nested([np.array([0, 0, 1]), np.array([0, 1, 1]), np.array([0, 0, 0])])
     assert linkage(levels, np.array([1.0, 2, 3])).tolist() == [[1, 2, 2, 2], [0, 3, 3, 3]]
-
-
-@pytest.mark.parametrize(("least_size", "clusters"), [(2, [[0, 1], [2, 3]]), (3, [[0, 1, 2, 3]])])
-def test_a_path_that_ends_short_of_one_cluster(least_size, clusters):
-    partitions = [np.arange(4), np.array([0, 0, 1, 1]), np.array([0, 0, 1, 1])]
-    picks = select(partitions, np.array([1.0, 2, 3]), np.ones(4), least_size, None)
-    assert [pick.members.tolist() for pick in picks] == clusters

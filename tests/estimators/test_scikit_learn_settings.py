@@ -9,7 +9,7 @@ from sklearn.datasets import make_multilabel_classification
 from sklearn.manifold import spectral_embedding
 
 import proxcert as pc
-from proxcert._cli._cluster import _standardized
+from proxcert._cli._units import standardized
 
 X, Y = make_multilabel_classification(60, 100, length=8, random_state=0)
 
@@ -49,7 +49,7 @@ def test_scikit_learn_takes_the_matrices_of_a_graph():
         lambda: scores(X),
         lambda: scores(X + 1, affinity="low_rank"),
         lambda: pc.formulations.imputed(np.where(np.eye(20, 2), np.nan, blobs(20)[0])),
-        lambda: _standardized(X),
+        lambda: standardized(X),
     ],
     ids=["sparse", "low_rank", "missing", "command"],
 )

@@ -112,7 +112,6 @@ def test_inputs_are_copied_and_left_writable():
         (lambda: pc.Graph(3, [[0, 1], [1, 2], [1, 0]]), "repeated edge: edges 0 and 2"),
         (lambda: pc.Graph(3, [[0, 3]]), "node 3, out of range"),
         (lambda: pc.Graph(3, [[-1, 0]]), "node -1, out of range"),
-        (lambda: pc.Graph.from_sparse(sparse.eye_array(2)), "self-loop"),
         (lambda: pc.Graph.from_sparse(sparse.csr_array([[0, 1], [2, 0]])), "not symmetric"),
         (lambda: pc.Graph.from_sparse(sparse.csr_array((2, 3))), "square"),
         (lambda: pc.fast.solve(PROBLEM, -1), "lam must not be negative"),

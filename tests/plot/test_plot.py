@@ -204,7 +204,7 @@ def test_rejection_is_screened_over_fused_where_a_step_was_taken():
 
 def test_biclusters_sorts_the_table_and_rules_off_the_blocks():
     table = make_checkerboard((18, 12), (3, 2), noise=2, random_state=0)[0]
-    board = pc.ConvexBiclustering((3, 2)).fit(table)
+    board = pc.ConvexBiclustering((3, 2), center=False).fit(table)
     ax = drawn(pc.plot.biclusters, board)
     order = [np.argsort(each, kind="stable") for each in (board.row_labels_, board.column_labels_)]
     assert np.array_equal(ax.images[0].get_array(), table[np.ix_(*order)])

@@ -6,10 +6,9 @@ from contextlib import ExitStack
 from dataclasses import fields
 from pathlib import Path
 
-import numpy as np
-
 import proxcert as pc  # lazy, so that --help is spared a second's import
 from proxcert import _table
+from proxcert._cli import _report, _units
 from proxcert.model.arrays import Floats
 
 _EXAMPLES = ("wine", "iris", "breast_cancer")
@@ -39,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
     add = parser.add_argument_group("clustering").add_argument
-    add("--clusters", type=int, metavar="K", help="how many (default: the most stable ones)")
+    add("--clusters", type=int, metavar="K", help="how many (default: those that stand out)")
     add("--min-cluster-size", type=int, metavar="N", help="the fewest rows that make a cluster")
     add(
         "--outliers",
@@ -47,7 +46,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="attach",
         help="attach rows outside every cluster to the nearest (default), or label them -1",
     )
-    add("--standardize", action="store_true", help="scale each feature to mean 0 and variance 1")
+    add(
+        "--metric",
+        choices=("euclidean", "cosine"),
+        default="euclidean",
+        help="cosine compares the rows' directions, as for text and embeddings",
+    )
+    add(
+        "--standardize",
+        action=argparse.BooleanOptionalAction,
+        help="scale each feature to mean 0 and variance 1 (default: where their units differ)",
+    )
+    add("--agreement", action="store_true", help="score each cluster by 20 refits on resamples")
 
     add = parser.add_argument_group("reading the file").add_argument
     for option, meaning in (("--ignore", "is not a feature"), ("--keep", "is a feature after all")):
@@ -87,15 +97,19 @@ def run(arguments: argparse.Namespace) -> None:
         _table.require_fit(output, len(table.X), len(table.names) + 2)
     for note in table.notes:
         print(note)
-    print("Columns used:", ", ".join(table.names[k] for k in table.features))
+    names = [table.names[k] for k in table.features]
+    print("Columns used:", ", ".join(names))
 
     model = pc.ConvexClustering(
         arguments.clusters,
         min_cluster_size=arguments.min_cluster_size,
+        metric=arguments.metric,
         outliers=arguments.outliers,
         allow_missing=arguments.allow_missing,
-    ).fit(_standardized(table.X) if arguments.standardize or arguments.example else table.X)
-    _report(model)
+    ).fit(_scaled(table.X, names, arguments))
+    _report.clusters(model, arguments.agreement)
+    _report.categories(table.X, names, model.labels_)
+    _report.optimisation(model)
     with ExitStack() as drafts:  # if either file fails, neither is replaced
         if picture:
             _draw(model, drafts.enter_context(_table.replacing(picture)))
@@ -139,34 +153,18 @@ def _example(name: str, ignore: list[str]) -> _table.Table:
     return _table.Table(names, list(data.data.T), features, data.data[:, features], [])
 
 
-def _standardized(X: Floats) -> Floats:
-    from sklearn.preprocessing import StandardScaler
-
-    _, exponents = np.frexp(np.nanmax(np.abs(X), axis=0))  # so that no square overflows
-    scaler = StandardScaler().set_output(transform="default")
-    return np.asarray(scaler.fit_transform(np.ldexp(X, -exponents)))
-
-
-def _report(model: "pc.ConvexClustering") -> None:
-    path, labels, levels = model.path_, model.labels_, np.unique(model.levels_)
-    if model.outliers == "label":
-        print(f"Rows: {len(labels)} ({(labels < 0).sum()} in no cluster, labelled -1)")
+def _scaled(X: Floats, names: list[str], arguments: argparse.Namespace) -> Floats:
+    if arguments.standardize is not None:
+        return _units.standardized(X) if arguments.standardize else X
+    if arguments.example:
+        reason = ""
+    elif arguments.metric == "euclidean" and (found := _units.mismatch(X)):
+        wide, narrow, ratio = found
+        reason = f", as {names[wide]!r} spreads {ratio:.3g} times as far as {names[narrow]!r}"
     else:
-        print(f"Rows: {len(labels)} ({model.attached_.sum()} joined their nearest cluster)")
-    print("Graph:", model.graph_.summary())
-    print(f"Clusters: {model.n_clusters_}")
-    print("Cluster sizes:", ", ".join(np.bincount(labels[labels >= 0]).astype(str)))
-    print("Stabilities (0 to 1):", ", ".join(f"{score:.2f}" for score in model.stabilities_))
-    for level in levels:
-        gap, objective = path.gaps[level], path.objectives[level]
-        which = ", ".join(np.flatnonzero(model.levels_ == level).astype(str))
-        print(
-            f"λ (lambda) {path.lambdas[level]:.6g}, duality gap {gap:.2g} "
-            f"(relative {gap / objective if objective else 0:.2g})"
-            + (f": cluster {which}" if len(levels) > 1 else "")
-        )
-    verdict = "proved exact" if model.proved_ else "not proved; it holds to the gap"
-    print(f"Partition that was cut: {verdict}")
+        return X
+    print(f"Standardised the columns{reason}; --no-standardize would keep their units.")
+    return _units.standardized(X, robust=True)
 
 
 def _draw(model: "pc.ConvexClustering", path: Path) -> None:

@@ -9,8 +9,17 @@ from sklearn.utils.validation import validate_data
 
 from proxcert import fast
 from proxcert.clustering._cutter import Cutter
+from proxcert.clustering._estimator import ConvexClustering
+from proxcert.clustering._graphs import Layout
+from proxcert.clustering._sample import Sample
 from proxcert.formulations import biclustering
-from proxcert.model.validation import as_count, as_points
+from proxcert.model import Graph
+from proxcert.model.arrays import Floats
+from proxcert.model.graph import edge_lengths
+from proxcert.model.partition import centered
+from proxcert.model.validation import as_count, as_points, require_array
+
+_NEIGHBORS = 5
 
 
 class ConvexBiclustering(BiclusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -21,7 +30,11 @@ class ConvexBiclustering(BiclusterMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     n_clusters : int or (int, int), optional
-        The numbers of row and column clusters. By default, the most stable ones.
+        The numbers of row and column clusters. By default, those that stand out.
+    center : bool
+        Take each row's and each column's own baseline out first, so that clusters share a pattern
+        and not just similar means. Where the means fall into clear groups, those levels stay.
+        ``path_`` is then of the centred table.
     norm, tol, progress
         As in `ConvexClustering`.
 
@@ -38,18 +51,23 @@ class ConvexBiclustering(BiclusterMixin, BaseEstimator):  # type: ignore[misc]
         self,
         n_clusters: int | tuple[int, int] | None = None,
         *,
+        center: bool = True,
         norm: float = 2,
         tol: float = 1e-6,
         progress: bool = True,
     ) -> None:
         self.n_clusters = n_clusters
+        self.center = center
         self.norm = norm
         self.tol = tol
         self.progress = progress
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Cluster the rows and the columns of ``X``, of shape (n, p)."""
+        require_array(X, "X")
         table = as_points(validate_data(self, X, dtype=np.float64))
+        if self.center:
+            table = _leveled(_leveled(table.T).T)
         counts = (
             self.n_clusters if isinstance(self.n_clusters, tuple | list) else [self.n_clusters] * 2
         )
@@ -64,15 +82,17 @@ class ConvexBiclustering(BiclusterMixin, BaseEstimator):  # type: ignore[misc]
                     f"n_clusters={k} is more than the {most} distinct of {name}={len(points)}"
                 )
 
-        self.path_ = fast.path(
-            biclustering(table, norm=self.norm), tol=self.tol, progress=self.progress
-        )
+        layouts = [
+            Layout.by_density(Sample.of(points, points, np.ones(len(points)), k or 1), _NEIGHBORS)
+            for points, k, _ in sides
+        ]
+        graphs = [_paced(each.graph, side[0]) for each, side in zip(layouts, sides, strict=True)]
+        problem = biclustering(table, graphs[0], graphs[1], self.norm)
+        self.path_ = fast.path(problem, tol=self.tol, progress=self.progress)
         labels = []
         for term, (points, k, _) in enumerate(sides):
-            masses, islands = np.ones(len(points)), np.zeros(len(points), np.int64)
-            cutter = Cutter(self.path_, points, masses, islands, self.progress, term)
-            cut = cutter.with_count(k, None) if k else cutter.without_count(None, None)
-            labels.append(cut.labels)
+            cutter = Cutter.of(self.path_, points, layouts[term], self.progress, term)
+            labels.append(cutter.cut(k, None).labels)
             self.path_ = cast(fast.SumOfNormsPath, cutter.path)
         self.row_labels_, self.column_labels_ = labels
         rows, columns = (np.equal.outer(np.unique(each), each) for each in labels)
@@ -81,3 +101,20 @@ class ConvexBiclustering(BiclusterMixin, BaseEstimator):  # type: ignore[misc]
             np.tile(columns, (len(rows), 1)),
         )
         return self
+
+
+def _leveled(table: Floats) -> Floats:
+    """Move each row's mean to that of its group of means. Most often there is one group."""
+    if table.shape[1] == 1:
+        return table
+    baselines = table.mean(axis=1, keepdims=True)
+    spread = np.ptp(baselines) or 1
+    groups = ConvexClustering(certify=False, progress=False).fit_predict(baselines / spread)
+    return table - centered(baselines, np.ones(len(table)), groups)
+
+
+def _paced(graph: Graph, points: Floats) -> Graph:
+    """Scale the weights so that the median edge fuses near λ = 1, among rows and columns alike."""
+    paces = edge_lengths(points, graph.edges) / graph.weights
+    scale = np.median(paces[paces > 0]) if paces.any() else 1
+    return Graph(graph.n_nodes, graph.edges, graph.weights * scale)

@@ -1,18 +1,16 @@
-"""Cut a path, solving again where the cut needs a finer or a tighter level."""
+"""Cut a path into clusters, and solve the levels that are cut again, tightly."""
 
-import math
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from proxcert import fast
-from proxcert.clustering._cuts import Pick, halvings, island_masses, largest, without_stragglers
-from proxcert.clustering._density import Density
-from proxcert.clustering._hierarchy import nested
-from proxcert.clustering._selection import select
+from proxcert.clustering._evidence import judge_of
+from proxcert.clustering._graphs import Layout
+from proxcert.clustering._selection import Ranking
+from proxcert.clustering._tree import Tree
 from proxcert.fast import ClusteringPath, FastSolution, SumOfNormsPath
 from proxcert.model import RoundingWarning, SumOfNormsSolution
 from proxcert.model.arrays import Floats, Indices
@@ -22,20 +20,17 @@ from proxcert.model.partition import first_members
 _TIGHTENING = 1e-3  # a small gap settles the objective long before it settles the labels
 _PROOF_SWEEPS = 1_000
 _NEAR = 1.5  # a solution within this ratio of λ is a good start
-_TIED = 1.001  # merges within this ratio of λ count as simultaneous
-_BRIEF = math.e  # a cut that lasts for a smaller ratio of λ gives way to one with islands
+_FOREIGN = 10  # rows of its own that a cluster gives up, rather than take one of another's
+_SLACK, _SOLVED = 0.01, 0.1  # the share that it gives up for a common level; for a solved one
 
 
 class Cut(NamedTuple):
-    """Three labellings, and each cluster's λ.
+    """Each row's cluster; the same with −1 where the optimiser left it out; and of each cluster."""
 
-    ``fused`` is −1 outside the chosen clusters, ``cores`` also for stragglers, ``labels`` nowhere.
-    """
-
-    fused: Indices
-    cores: Indices
     labels: Indices
+    fused: Indices
     lambdas: Floats
+    evidence: Floats
 
 
 @dataclass
@@ -46,162 +41,145 @@ class Cutter:
     ----------
     path : ClusteringPath or SumOfNormsPath
     points : ndarray of shape (n, p)
-    masses : ndarray of shape (n,)
-        1, or 0 for a point that is never in a cluster.
-    islands : ndarray of shape (n,)
-        Parts of the data that lie well apart, and so count however small they are.
+    layout : Layout
+    tree : Tree
+        Of the path as it was first solved, so that no cut depends on an earlier one.
     term : int
         On the path of a `SumOfNorms`, the term whose graph joins the points.
     solves : bool
-        Whether levels may be added and tightened.
+        Whether levels may be tightened.
     proved : dict
         For each λ that was tightened, whether its partition is proved.
     """
 
     path: ClusteringPath | SumOfNormsPath
     points: Floats
-    masses: Floats
-    islands: Indices
+    layout: Layout
+    tree: Tree
     progress: bool
     term: int = 0
     solves: bool = True
     proved: dict[float, bool] = field(default_factory=dict)
-    _latest: FastSolution | SumOfNormsSolution | None = None
+    _rankings: dict[int | None, Ranking] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        path: ClusteringPath | SumOfNormsPath,
+        points: Floats,
+        layout: Layout,
+        progress: bool,
+        term: int = 0,
+    ) -> Self:
+        """For a path on the layout's graph."""
+        tree = Tree.of(layout, _partitions(path, term), path.lambdas)
+        return cls(path, points, layout, tree, progress, term)
 
     def partitions(self) -> list[Indices]:
         """The labels at each level."""
-        return [self._labels(i) for i in range(len(self.path))]
+        return _partitions(self.path, self.term)
 
-    def _labels(self, level: int) -> Indices:
-        path = self.path
-        return (
-            path.labels(level, self.term)
-            if isinstance(path, SumOfNormsPath)
-            else path.labels(level)
-        )
+    def ranking(self, least: int | None) -> Ranking:
+        """The splits that leave clusters of this least size."""
+        if least not in self._rankings:
+            self._rankings[least] = Ranking.of(judge_of(self.layout, self.tree), least)
+        return self._rankings[least]
 
-    def with_count(self, k: int, least: int | None) -> Cut:
-        """The last level with k clusters of the least size, or the k largest before they merge."""
-        picks = self._tightened(lambda: self._pick(k, least))
-        if len(picks) > k:
-            cause = (
-                "the graph has more components"
-                if picks[0].level == len(self.path) - 1
-                else "several merge at once"
-                if self.solves
-                else "its grid steps past that (refine=True solves in between)"
+    def cut(self, k: int | None, least: int | None) -> Cut:
+        """Into k clusters, or into the number that scores best."""
+        ranking, tree = self.ranking(least), self.tree
+        if k and k > (most := len(ranking.merges) + 1):
+            size = f" of min_cluster_size={least}" if least else ""
+            raise ValueError(
+                f"the path does not tell n_clusters={k} clusters{size} apart; the most is {most}"
             )
+        k = k or ranking.best()
+        if np.isposinf(ranking.evidence[k - 1 :]).any():
             warnings.warn(
-                f"no level of the path has {k} clusters, because {cause}; the {k} largest of "
-                f"{len(picks)} were kept",
+                f"no level of the path has {k} clusters, because the graph has more components; "
+                "the smaller ones joined their nearest",
                 stacklevel=4,
             )
-        return self._cut(picks[:k], picks[k:])
+        parts = tree.cut(ranking.merges[: k - 1])
+        labels, anchors = self._of_rows(parts)
+        levels = self._tightened(labels, anchors)
 
-    def without_count(self, least: int | None, density: Density | None) -> Cut:
-        """The clusters that stand out; see `select`."""
-        size = least or math.sqrt(self.masses.sum())
-        masses = self.masses if least else island_masses(self.masses, self.islands, size)
+        fused, partitions = np.full(len(labels), -1), self.partitions()
+        for level in np.unique(levels):
+            owners = np.full(len(labels), -1)
+            owners[partitions[level][anchors[levels == level]]] = np.flatnonzero(levels == level)
+            np.maximum(fused, owners[partitions[level]], out=fused)
+        fused[anchors] = np.arange(k)
+        labels = np.where(fused < 0, labels, fused)
+        loose = labels < 0
+        labels[loose] = labels[~loose][nearest(self.points[~loose], self.points[loose], 1)[1][:, 0]]
 
-        def pick() -> list[Pick]:
-            return select(nested(self.partitions()), self.path.lambdas, masses, size, density)
-
-        return self._cut(self._tightened(pick), [])
-
-    def _cut(self, picks: list[Pick], surplus: list[Pick]) -> Cut:
-        """Attach each other point to its nearest picked one; a surplus cluster goes as a whole."""
-        cores, fused = np.full((2, len(self.points)), -1)
-        partitions = self.partitions()
-        for label, pick in enumerate(picks):
-            fused[pick.members] = label
-            cores[without_stragglers(pick, partitions, self.path.lambdas)] = label
-        labels, loose = fused.copy(), fused < 0
-        rows = nearest(self.points[~loose], self.points[loose], 1)[1][:, 0]
-        labels[loose] = fused[~loose][rows]
-        for pick in surplus:
-            labels[pick.members] = np.bincount(labels[pick.members]).argmax()
+        evidence = np.full(k, np.nan)
+        sides = parts[tree.edges[ranking.merges[: k - 1]]]
+        np.fmin.at(evidence, sides.ravel(), ranking.evidence[: k - 1].repeat(2))
         order = np.argsort(first_members(labels))
         labels = np.argsort(order)[labels]
-        lambdas = self.path.lambdas[[picks[label].level for label in order]]
-        return Cut(np.where(loose, -1, labels), np.where(cores < 0, -1, labels), labels, lambdas)
+        lambdas = self.path.lambdas[levels[order]]
+        return Cut(labels, np.where(fused < 0, -1, labels), lambdas, evidence[order])
 
-    def _pick(self, k: int, least: int | None) -> list[Pick]:
-        """All the clusters that count, largest first, at the last level with k or more."""
-        masses, first = (self.masses, least) if least else self._steadiest(k)
-        for size in [first] if least else halvings(first):
-            counts = self._refined_counts(k, masses, size)
-            if (enough := np.flatnonzero(counts >= k)).size:
-                level = int(enough[-1])
-                return largest(self._labels(level), masses, level, counts[level])
-        if least:
-            raise ValueError(
-                f"no level of the path has n_clusters={k} clusters of min_cluster_size={least} "
-                f"points; the most is {counts.max()}"
-            )
-        raise ValueError(
-            f"n_clusters={k} is more than the {counts.max()} that the path tells apart"
-        )
+    def lambdas(self, merges: Indices) -> Floats:
+        """The λ at which each cluster would be cut, without these merges."""
+        return self.path.lambdas[self._levels(*self._of_rows(self.tree.cut(merges)))]
 
-    def _steadiest(self, k: int) -> tuple[Floats, float]:
-        """The way of counting that stays at k for longest. Small islands count only if needed."""
-        usual = math.sqrt(self.masses.sum())
-        durations = {
-            size: self._duration(k, self.masses, size) for size in (usual, 2 * usual, 4 * usual)
-        }
-        size = max(durations, key=durations.__getitem__)
-        if durations[size] < _BRIEF:
-            raised = island_masses(self.masses, self.islands, usual)
-            if (raised != self.masses).any() and self._duration(k, raised, usual) > durations[size]:
-                return raised, usual
-        return self.masses, size
+    def _of_rows(self, parts: Indices) -> tuple[Indices, Indices]:
+        """The rows' labels, −1 outside the sample, and a row in each cluster's largest branch."""
+        sample = self.layout.sample
+        labels = np.full(len(sample.firsts) + 1, -1)
+        labels[sample.rows] = parts
+        return labels[sample.firsts], sample.rows[self.tree.trunks(parts)]
 
-    def _counts(self, masses: Floats, size: float) -> Indices:
-        return np.array([np.sum(np.bincount(each, masses) >= size) for each in self.partitions()])
+    def _levels(self, labels: Indices, anchors: Indices) -> Indices:
+        """For each cluster, a level that fuses its anchor with most of it, and with little else.
 
-    def _duration(self, k: int, masses: Floats, size: float) -> float:
-        """The ratio of λ over which the count last stays at k."""
-        counts, lambdas = self._counts(masses, size), self.path.lambdas
-        stop = np.flatnonzero(counts >= k).max(initial=0)
-        start = np.flatnonzero(counts[: stop + 1] != k).max(initial=0) + 1
-        return float(lambdas[stop] / lambdas[start]) if start <= stop else 0.0
+        Clusters share levels where they can, as each level costs a solve.
+        """
+        fits, inside = np.empty((len(self.path), len(anchors))), labels >= 0
+        rows, owners = np.flatnonzero(inside), labels[inside]
+        for level, parts in enumerate(self.partitions()):
+            branches = parts[anchors]
+            own = np.bincount(owners, parts[rows] == branches[owners])
+            foreign = np.bincount(parts)[branches] - own
+            shared = np.bincount(branches)[branches] > 1
+            fits[level] = np.where(shared, -np.inf, own - _FOREIGN * foreign)
+        sizes, levels = np.bincount(owners), np.full(len(anchors), -1)
+        fits[np.isin(self.path.lambdas, list(self.proved))] += _SOLVED * sizes
+        good = fits >= fits.max(axis=0) - _SLACK * sizes
+        while (waiting := levels < 0).any():
+            level = np.lexsort((fits[:, waiting].sum(axis=1), good[:, waiting].sum(axis=1)))[-1]
+            levels[waiting & good[level]] = level
+        return levels
 
-    def _refined_counts(self, k: int, masses: Floats, size: float) -> Indices:
-        """Bisect the step where the count last falls past k, until it lands on k or is a tie."""
+    def _tightened(self, labels: Indices, anchors: Indices) -> Indices:
+        """Choose again until every level that is used has been solved tightly."""
         while True:
-            counts, lambdas = self._counts(masses, size), self.path.lambdas
-            enough = np.flatnonzero(counts >= k)
-            if not enough.size or counts[enough[-1]] == k or enough[-1] == len(counts) - 1:
-                return counts
-            low, high = lambdas[enough[-1] :][:2]
-            if high <= _TIED * low or not self.solves:
-                return counts
-            self._solve(math.sqrt(low) * math.sqrt(high))
-
-    def _tightened(self, pick: Callable[[], list[Pick]]) -> list[Pick]:
-        """Pick again until every level that is used has been solved tightly."""
-        while True:
-            picks = pick()
-            loose = {float(self.path.lambdas[pick.level]) for pick in picks} - set(self.proved)
+            levels, solution = self._levels(labels, anchors), None
+            loose = set(self.path.lambdas[levels].tolist()) - set(self.proved)
             if not loose or not self.solves:
-                self._latest = None
-                return picks
+                return levels
             for lam in sorted(loose):
-                self._solve(lam)
-                self.proved[lam] = self._prove()
+                solution = self._solve(lam, solution)
+                self.proved[lam] = self._prove(solution)
 
-    def _solve(self, lam: float) -> None:
-        """Add a level at a tighter tolerance, or as near to that as float64 goes."""
-        path, start, tol = self.path, self._latest, _TIGHTENING * self.path.tol
+    def _solve(
+        self, lam: float, start: FastSolution | SumOfNormsSolution | None
+    ) -> FastSolution | SumOfNormsSolution:
+        """Solve a level at a tighter tolerance, or as near to that as float64 goes."""
+        path, tol = self.path, _TIGHTENING * self.path.tol
         with warnings.catch_warnings(action="ignore", category=RoundingWarning):
-            if start is None or not lam / _NEAR < start.lam < lam * _NEAR:
-                start = path.solution(int(np.searchsorted(path.lambdas, lam, "right")) - 1)
+            if start is None or lam > _NEAR * start.lam:
+                start = path.solution(int(np.searchsorted(path.lambdas, lam)))
             # The problem and its solutions are of one kind, which mypy cannot see.
-            self._latest = fast.solve(path.problem, lam, tol, start=start, progress=self.progress)  # type: ignore[arg-type]
-        self.path = path.including(self._latest)  # type: ignore[arg-type]
+            solution = fast.solve(path.problem, lam, tol, start=start, progress=self.progress)  # type: ignore[arg-type]
+        self.path = path.including(solution)  # type: ignore[arg-type]
+        return solution
 
-    def _prove(self) -> bool:
-        """Try to prove the partition of the level that was added last."""
-        path, solution = self.path, self._latest
+    def _prove(self, solution: FastSolution | SumOfNormsSolution) -> bool:
+        path = self.path
         if not (isinstance(path, ClusteringPath) and isinstance(solution, FastSolution)):
             return False
         proof = fast.prove_partition(
@@ -210,3 +188,9 @@ class Cutter:
         if proof.proved:
             self.path = path.including(proof.solution)
         return proof.proved
+
+
+def _partitions(path: ClusteringPath | SumOfNormsPath, term: int) -> list[Indices]:
+    if isinstance(path, SumOfNormsPath):
+        return [path.labels(level, term) for level in range(len(path))]
+    return [path.labels(level) for level in range(len(path))]

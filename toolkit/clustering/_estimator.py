@@ -11,23 +11,32 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxcert import fast
-from proxcert.clustering._cuts import stabilities
+from proxcert.clustering import _confidence
 from proxcert.clustering._cutter import Cutter
-from proxcert.clustering._density import Density
-from proxcert.clustering._graphs import default_graph, given_graph
+from proxcert.clustering._graphs import Layout, as_graph
 from proxcert.clustering._hierarchy import linkage, nested
+from proxcert.clustering._sample import LEAST, Sample
 from proxcert.formulations import clustering_with_missing, imputed
 from proxcert.model import ClusteringProblem, Graph
-from proxcert.model.arrays import Floats, Indices, Sparse
+from proxcert.model.arrays import Floats, Indices, Mask, Sparse
+from proxcert.model.builders import METRICS, unit_rows
 from proxcert.model.display import Summary
 from proxcert.model.graph import edge_lengths
 from proxcert.model.neighbors import nearest
 from proxcert.model.partition import means
-from proxcert.model.validation import as_count, as_points_with_missing, dense, require_choice
+from proxcert.model.validation import (
+    as_count,
+    as_dense_rows,
+    as_jobs,
+    as_nonnegative,
+    as_points_with_missing,
+    require_array,
+    require_choice,
+)
 
 _CUT_PARAMETERS = ("n_clusters", "min_cluster_size", "outliers")
 _MOST_CERTIFIED_ROWS = 50_000
-_MOST_SPARSE_CELLS = 50_000_000
+_PLAUSIBLE = 0.001  # the least score of a candidate
 
 
 class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -38,16 +47,18 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     n_clusters : int, optional
-        Cut at the last level with this many clusters. By default, choose the clusters that stand
-        out, each at its own level; there may be just one.
+        By default, the splits that are more than sampling noise would give; there may be none.
+        A number takes the best splits, however weak.
     min_cluster_size : int, optional
-        Smaller clusters do not count. By default √n, or as near to that as ``n_clusters`` allows,
-        but six for a group that lies well apart from all others.
+        Smaller clusters do not count. By default five distinct rows, or fewer if ``n_clusters``
+        needs that.
+    metric : {"euclidean", "cosine"}
+        "cosine" scales each row to length 1. A row of zeros then gets the label −1.
     outliers : {"attach", "label"}
-        A row in no chosen cluster joins the nearest, or gets the label −1. "label" also gives −1
-        to a row that joined its cluster at over 100 times the λ by which 90% had.
+        A row in no chosen cluster joins the one next to it, or gets the label −1. "label" also
+        gives −1 to a row that joined its cluster at over 100 times the λ by which 90% had.
     n_neighbors : int
-        Of `knn_graph`.
+        The edges that each row keeps: the strongest of those to its nearest 15 or more.
     norm : {1, 2, np.inf}
     tol : float
         The relative duality gap along the path. Levels that are cut get a thousandth of it.
@@ -57,7 +68,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     allow_missing : bool
         Treat NaN as a missing value, by `formulations.clustering_with_missing`, not as an error.
     n_jobs : int, optional
-        Workers for the path's independent pieces, as in `fast.solve`. Missing values leave one.
+        Workers for the path's independent pieces, as in `fast.solve`, and for `agreement`.
     progress : bool
         Show progress on standard error once a run has taken three seconds.
 
@@ -68,13 +79,19 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     fused_labels_ : ndarray of shape (n,)
         The optimiser's own labels: −1 where it did not fuse a row into a chosen cluster.
     attached_ : ndarray of shape (n,)
-        True where a row joined its nearest cluster afterwards.
+        True where a row joined its cluster afterwards.
+    membership_ : ndarray of shape (n,)
+        From 0 to 1: low on a border between clusters, and far out on a fringe. No probability.
     n_clusters_ : int
     cluster_centers_ : ndarray of shape (n_clusters_, p)
         The mean of each cluster's rows, far outliers left out.
     stabilities_ : ndarray of shape (n_clusters_,)
         The mean of ``1 − λ_in/λ_out`` over a cluster's fused rows: each joins it at λ_in, and it
-        meets another cluster at λ_out. It lies in [0, 1], and is 1 if that never happens.
+        meets another cluster at λ_out. It lies in [0, 1], and is 1 if that never happens, but 0
+        for a single row. It describes the path; chance clusters can score high.
+    evidence_ : ndarray of shape (n_clusters_,)
+        The evidence for the weakest split that bounds each cluster. Sampling noise seldom gives
+        more than 0. It is NaN for a lone cluster, and −∞ for one too small to be judged.
     graph_ : Graph
     path_ : ClusteringPath, or SumOfNormsPath if values are missing
     levels_ : ndarray of shape (n_clusters_,)
@@ -82,7 +99,8 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     lam_, gap_ : float
         The highest λ that was cut, and the absolute duality gap there.
     proved_ : bool
-        Whether every level that was cut is proved to be the exact optimum's partition.
+        Whether every level that was cut is proved to be the exact optimum's partition. That says
+        nothing of whether the clusters are real.
     linkage_ : ndarray of shape (n − 1, 4)
         SciPy's linkage matrix. Two points join at the λ after which they never part.
     """
@@ -92,6 +110,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         n_clusters: int | None = None,
         *,
         min_cluster_size: int | None = None,
+        metric: str = "euclidean",
         outliers: str = "attach",
         n_neighbors: int = 5,
         norm: float = 2,
@@ -103,6 +122,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.n_clusters = n_clusters
         self.min_cluster_size = min_cluster_size
+        self.metric = metric
         self.outliers = outliers
         self.n_neighbors = n_neighbors
         self.norm = norm
@@ -112,7 +132,14 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def fit(self, X: ArrayLike, y: None = None, *, graph: Graph | Sparse | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        graph: Graph | Sparse | None = None,
+    ) -> Self:
         """Cluster the rows of ``X``.
 
         Parameters
@@ -120,32 +147,24 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         X : array_like, DataFrame or sparse matrix, of shape (n, p)
             Centroids are dense, so a sparse matrix is made dense, up to 50 million cells.
         y : None
+        sample_weight : array_like of shape (n,), optional
+            A whole number acts as that many copies of the row. A row of weight 0 moves nothing,
+            and joins its nearest cluster.
         graph : Graph, or a sparse matrix of weights as in `Graph.from_sparse`, optional
-            Your own graph over the rows, in place of their nearest neighbours.
+            Your own graph over the rows, in place of their nearest neighbours. A matrix of
+            distances is refused.
         """
         table = as_points_with_missing(self._validated(X, reset=True))
-        k, _ = self._counts(len(table))
-        points, self._own_graph = imputed(table), graph is not None
-        self.graph_, masses, islands = (
-            default_graph(points, self.n_neighbors, k or 1)
-            if graph is None
-            else given_graph(points, graph)
+        points, weights = imputed(table), _as_weights(sample_weight, len(table))
+        self._weights = weights = weights * ~self._is_blank(table)
+        if not weights.any():
+            raise ValueError("every row of X is all zeros, or has weight zero")
+        masses = np.where(weights > 0, weights, _confidence.WEIGHTLESS * weights[weights > 0].min())
+        layout = self._layout(
+            points, table, masses, None if graph is None else as_graph(graph, points)
         )
-        path: fast.ClusteringPath | fast.SumOfNormsPath
-        if np.isnan(table).any():
-            incomplete = clustering_with_missing(table, self.graph_, self.norm)
-            path = fast.path(incomplete, tol=self.tol, progress=self.progress)
-        else:
-            path = fast.path(
-                ClusteringProblem(table, self.graph_, self.norm),
-                tol=self.tol,
-                certify=len(table) <= _MOST_CERTIFIED_ROWS
-                if self.certify is None
-                else self.certify,
-                n_jobs=self.n_jobs,
-                progress=self.progress,
-            )
-        self._cutter = Cutter(path, points, masses, islands, self.progress)
+        self.graph_ = layout.graph
+        self._cutter = Cutter.of(self._path(table, masses), points, layout, self.progress)
         return self._cut()
 
     def recut(
@@ -157,8 +176,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         ----------
         n_clusters : int, optional
         refine : bool
-            Solve a few more λ, as `fit` does: where the grid steps past ``n_clusters``, and to
-            tighten and prove the levels that are cut.
+            Tighten and prove the levels that are cut, as `fit` does.
         **changes
             ``min_cluster_size`` and ``outliers``, which otherwise stay as they are.
         """
@@ -176,14 +194,17 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         edge inside the cluster.
         """
         check_is_fitted(self)
-        table, points = self._validated(X, reset=False), self._cutter.points
+        table, fitted = self._validated(X, reset=False), np.flatnonzero(self._weights)
+        points = self._cutter.points
         if (empty := np.flatnonzero(np.isnan(table).all(axis=1))).size:
             raise ValueError(f"row {empty[0]} of X has no value at all")
         if np.isnan(table).any():
-            rows, distances = pairwise_distances_argmin_min(table, points, metric="nan_euclidean")
+            rows, distances = pairwise_distances_argmin_min(
+                table, points[fitted], metric="nan_euclidean"
+            )
         else:
-            distances, rows = (each[:, 0] for each in nearest(points, table, 1))
-        labels: Indices = self.labels_[rows]
+            distances, rows = (each[:, 0] for each in nearest(points[fitted], table, 1))
+        labels: Indices = np.where(self._is_blank(table), -1, self.labels_[fitted[rows]])
         if self.outliers == "label":
             i, j = self.labels_[self.graph_.edges.T]
             reach = np.zeros(self.n_clusters_ + 1)
@@ -192,80 +213,174 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return labels
 
     def summary(self) -> Summary:
-        """A table of the clusters: their rows, their stability, and the λ and gap of their cut."""
+        """A table of the clusters: how distinct each is, and the λ and gap of its cut."""
         check_is_fitted(self)
         k, (n_outliers, *sizes) = self.n_clusters_, np.bincount(self.labels_ + 1)
         title = f"{k} cluster{'s' * (k > 1)} of {len(self.labels_):,} rows"
         title += f", {n_outliers:,} of them outliers" if n_outliers else ""
         gaps = self.path_.relative_gaps[self.levels_]
         verdict = "is uncertified" if np.isnan(gaps).any() else "holds to its gap"
-        title += f"; the cut {'is proved exact' if self.proved_ else verdict}"
+        title += (
+            f"\nThe optimisation {'is proved exact' if self.proved_ else verdict}. Whether the "
+            "clusters are real is another matter: see their evidence, and agreement()."
+        )
         columns = {
             "cluster": np.arange(k),
             "size": np.array(sizes),
             "attached": np.bincount(self.labels_[self.attached_], minlength=k),
+            "evidence": self.evidence_.round(1),
             "stability": self.stabilities_.round(3),
             "lam": self.path_.lambdas[self.levels_],
             "relative_gap": gaps,
         }
         return Summary(title, columns)
 
+    def candidates(self) -> Summary:
+        """A table of the plausible numbers of clusters, best first. `recut` gives any of them.
+
+        A split stands if its evidence passes a threshold near 0. ``score`` is the share of such
+        thresholds that give ``n_clusters``, which are cut between ``lam_low`` and ``lam_high``.
+        The first row is the default choice.
+        """
+        check_is_fitted(self)
+        ranking = self._cutter.ranking(self._counts()[1])
+        order = np.argsort(-(scores := ranking.scores()), kind="stable")
+        order = order[scores[order] >= min(_PLAUSIBLE, scores.max() / 10)]
+        lambdas = [self._cutter.lambdas(ranking.merges[:n_splits]) for n_splits in order]
+        columns = {
+            "n_clusters": order + 1,
+            "lam_low": np.array([each.min() for each in lambdas]),
+            "lam_high": np.array([each.max() for each in lambdas]),
+            "score": scores[order].round(3),
+        }
+        return Summary("Plausible numbers of clusters", columns)
+
+    def agreement(self, n_resamples: int = 20, *, random_state: int | None = 0) -> Floats:
+        """How well each cluster comes back when two thirds of the rows are clustered afresh.
+
+        Parameters
+        ----------
+        n_resamples : int
+            Each is fitted with this estimator's parameters, on a path that only merges.
+        random_state : int, optional
+
+        Returns
+        -------
+        ndarray of shape (n_clusters_,)
+            The mean Jaccard index with the best match. Under 0.8, doubt the cluster.
+        """
+        check_is_fitted(self)
+        draws = np.random.default_rng(random_state).spawn(as_count(n_resamples, "n_resamples"))
+        options = (*self._counts(), self.n_neighbors, self.norm)
+        layout, n_jobs = self._cutter.layout, as_jobs(self.n_jobs)
+        return _confidence.agreements(layout, self.labels_, draws, options, n_jobs)
+
     def _validated(self, X: ArrayLike | Sparse, reset: bool) -> Floats:
+        require_choice(self.metric, "metric", METRICS)
+        require_array(X, "X")
         finite = "allow-nan" if self.allow_missing else True
         table = validate_data(
             self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=finite
         )
-        if (
-            not isinstance(table, np.ndarray)
-            and (cells := table.shape[0] * table.shape[1]) > _MOST_SPARSE_CELLS
-        ):
+        table = np.ascontiguousarray(as_dense_rows(table))
+        if self.metric == "euclidean":
+            return table
+        if np.isnan(table).any():
             raise ValueError(
-                f"the sparse X of shape {table.shape} has {cells:,} cells, over the limit of "
-                f"{_MOST_SPARSE_CELLS:,}, and centroids are dense; reduce it with TruncatedSVD"
+                'metric="cosine" needs the length of each row, but X has missing values'
             )
-        return np.ascontiguousarray(dense(table))
+        return unit_rows(table)
 
-    def _counts(self, n: int) -> tuple[int | None, int | None]:
+    def _is_blank(self, table: Floats) -> Mask:
+        """Rows that have no direction, where that is what counts."""
+        return np.asarray(~table.any(axis=1) & (self.metric == "cosine"))
+
+    def _counts(self) -> tuple[int | None, int | None]:
         """Check the parameters of the cut, and return ``n_clusters`` and ``min_cluster_size``."""
         require_choice(self.outliers, "outliers", ["attach", "label"])
         k, least = (
             None if (count := getattr(self, name)) is None else as_count(count, name)
             for name in ("n_clusters", "min_cluster_size")
         )
-        if least and least * (k or 1) > n:
+        if least and least * (k or 1) > (n := self._weights.sum()):
             raise ValueError(
-                f"min_cluster_size={least} needs {least * (k or 1)} rows, but X has {n}"
+                f"min_cluster_size={least} needs {least * (k or 1)} rows, but X has {n:.12g}"
             )
         return k, least
 
-    def _cut(self) -> Self:
-        cutter, points = self._cutter, self._cutter.points
-        k, least = self._counts(len(points))
-        if k:
-            cut = cutter.with_count(k, least)
+    def _layout(self, points: Floats, table: Floats, masses: Floats, graph: Graph | None) -> Layout:
+        k, least = self._counts()
+        if graph is None:
+            kept = ~_is_hub(table)
         else:
-            # A user's graph need not follow the distances between rows.
-            edges = self.graph_.edges
-            density = None if self._own_graph else Density.of(points, edges, cutter.islands)
-            cut = cutter.without_count(least, density)
-        self.fused_labels_, self.n_clusters_ = cut.fused, len(cut.lambdas)
-        self.labels_ = cut.labels if self.outliers == "attach" else cut.cores
-        self.attached_ = (self.labels_ >= 0) & (cut.fused < 0)
-        counted = (self.labels_ >= 0) & (cutter.masses > 0)
-        self.cluster_centers_ = means(
-            points[counted], cutter.masses[counted], self.labels_[counted]
+            kept = (np.bincount(graph.components) >= (least or LEAST))[graph.components]
+        kept |= np.count_nonzero(self._weights * kept) < (k or 1)
+        sample = Sample.of(points, table, self._weights * kept, k or 1)
+        layout = Layout.by_density(sample, as_count(self.n_neighbors, "n_neighbors"))
+        most = len(np.unique(sample.rows))
+        if graph is None:
+            if (k or 1) > most:
+                raise ValueError(
+                    f"n_clusters={k} is more than the {most} distinct rows of X "
+                    f"(n_samples={len(table)})"
+                )
+            return layout
+        if (k or 1) <= most and layout.resembles(graph):
+            return replace(layout, graph=graph)
+        return Layout.given(graph, points, masses, kept)
+
+    def _path(self, table: Floats, masses: Floats) -> fast.ClusteringPath | fast.SumOfNormsPath:
+        if np.isnan(table).any():
+            incomplete = clustering_with_missing(table, self.graph_, self.norm, masses)
+            return fast.path(incomplete, tol=self.tol, progress=self.progress)
+        return fast.path(
+            ClusteringProblem(table, self.graph_, self.norm, masses),
+            tol=self.tol,
+            certify=len(table) <= _MOST_CERTIFIED_ROWS if self.certify is None else self.certify,
+            n_jobs=self.n_jobs,
+            progress=self.progress,
         )
 
+    def _cut(self) -> Self:
+        cutter, points = self._cutter, self._cutter.points
+        cut = cutter.cut(*self._counts())
         self.path_ = path = cutter.path
         self.levels_ = np.searchsorted(path.lambdas, cut.lambdas)
         self.lam_, self.gap_ = float(cut.lambdas.max()), float(path.gaps[self.levels_.max()])
         self.proved_ = all(cutter.proved.get(lam) for lam in cut.lambdas)
-        levels = nested(cutter.partitions())
-        self.stabilities_ = stabilities(levels, path.lambdas, cut.cores)
+
+        partitions = cutter.partitions()
+        cores = _confidence.without_stragglers(cut.fused, self.levels_, partitions, path.lambdas)
+        labels = cut.labels if self.outliers == "attach" else cores
+        self.labels_ = np.where(self._is_blank(points), -1, labels)
+        self.fused_labels_, self.n_clusters_ = cut.fused, len(cut.lambdas)
+        self.attached_ = (self.labels_ >= 0) & (cut.fused < 0)
+        counted = (labels >= 0) & (cutter.layout.sample.firsts >= 0)
+        self.cluster_centers_ = means(points[counted], self._weights[counted], labels[counted])
+
+        levels = nested(partitions)
         self.linkage_ = linkage(levels, path.lambdas)
+        self.stabilities_ = _confidence.stabilities(levels, path.lambdas, cores)
+        self.evidence_ = cut.evidence
+        self.membership_ = _confidence.memberships(cutter.layout, self.labels_)
         return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan, tags.input_tags.sparse = self.allow_missing, True
         return tags
+
+
+def _as_weights(sample_weight: ArrayLike | None, n: int) -> Floats:
+    return (
+        np.ones(n)
+        if sample_weight is None
+        else as_nonnegative(sample_weight, "sample_weight", (n,))
+    )
+
+
+def _is_hub(table: Floats) -> Mask:
+    """Rows of zeros among rows of length 1, as an empty text is: the neighbour of all alike."""
+    lengths = np.linalg.norm(table, axis=1)
+    is_scaled = np.allclose(lengths[lengths != 0], 1, rtol=1e-4) and (table % 1).any()
+    return np.asarray((lengths == 0) & is_scaled)

@@ -1,141 +1,126 @@
-"""Choose clusters from the tree of a path, when their number is not given."""
+"""Follow the merges of a path, and refuse those between clusters that are apart."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from proxcert.clustering._cuts import Pick
-from proxcert.clustering._density import Density
+from proxcert.clustering._evidence import Judge
+from proxcert.clustering._sample import LEAST
 from proxcert.model.arrays import Floats, Indices
-from proxcert.model.partition import first_members
 
-_DEEP = 0.3  # a valley, in log density, that chance seldom leaves
-_LASTING = 3.0  # a lifetime, in log λ, that chance seldom gives in many dimensions
-_CHANCE_LIFETIME = 2.0  # in few dimensions
-_LIFETIME_AS_DEPTH = 0.1
-
-
-@dataclass(eq=False)
-class _Branch:
-    """A cluster, from where it forms to where it meets another."""
-
-    children: list["_Branch"]
-    level: int = 0
-    label: int = 0
-    size: float = 0.0
-    stability: float = 0.0  # ∫ size d(log λ)
-    clear: bool = False  # surely a cluster
-    plausible: bool = True
-
-    @property
-    def lifetime(self) -> float:
-        return self.stability / self.size
+_CONTRAST, _MOST_CONTRAST = 0.12, 30.0
+_FIRST = 0.5  # more evidence, to claim that there is any structure at all
+_MANY = 0.3  # less for each e-fold of clusters, as each leaves chance fewer rows
+_MIXED = 0.25  # the credit for a threshold whose splits are not the best ranked
 
 
-@dataclass
-class _Choice:
-    """Disjoint clusters, and whether they are clearly apart."""
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The merges that could be undone, best first. Undoing the first k − 1 gives k clusters.
 
-    branches: list[_Branch] = field(default_factory=list)
-    firm: bool = False
-
-    @property
-    def stability(self) -> float:
-        return sum(branch.stability for branch in self.branches)
-
-
-def select(
-    levels: Sequence[Indices],
-    lambdas: Floats,
-    masses: Floats,
-    least: float,
-    density: Density | None,
-) -> list[Pick]:
-    """The finest clusters that are clearly apart; failing those, the most stable plausible ones.
-
-    A cluster of the nested ``levels`` counts if its ``masses`` add up to ``least``.
+    Attributes
+    ----------
+    merges : ndarray of int
+    evidence : ndarray
+        Of each; −∞ where one side is too small to be worth a test.
     """
-    ends = _grow(levels, lambdas, masses, least)
-    if not ends:
-        return [Pick(len(levels) - 1, np.flatnonzero(masses))]
-    root = ends[0] if len(ends) == 1 else _Branch(ends)
-    below = list(_descend(root))[1:]
-    _weigh(below, levels, density)
-    if len(ends) > 1:
-        for end in ends:  # these never merge
-            end.clear = True
 
-    # Inside a clear cluster, a merely plausible part is taken for chance.
-    strict = set()
-    for branch in below:
-        if branch.clear or branch in strict:
-            strict |= {branch, *branch.children}
-    choices: dict[_Branch, _Choice] = {}
-    for branch in [*reversed(below), root]:
-        parts = _combine(branch.children, choices, branch in strict)
-        better = parts.firm or branch is root or parts.stability > branch.stability
-        choices[branch] = parts if len(parts.branches) > 1 and better else _Choice([branch])
-    return [
-        Pick(b.level, np.flatnonzero(levels[b.level] == b.label)) for b in choices[root].branches
-    ]
+    merges: Indices
+    evidence: Floats
 
+    @classmethod
+    def of(cls, judge: Judge, min_cluster_size: int | None) -> Self:
+        """Without a least size, merges of single observations come last, for when k is large."""
+        tree = judge.tree
+        masses = tree.sums(judge.sample.masses).min(axis=1)
+        allowed = (tree.lambdas > 0) & (masses >= (min_cluster_size or 0) * (1 - 1e-9))
+        tested = (
+            allowed & judge.worth_testing() & (tree.sizes >= (1 if min_cluster_size else LEAST))
+        )
+        clusters = _Clusters(judge, np.flatnonzero(tested))
 
-def _grow(
-    levels: Sequence[Indices], lambdas: Floats, masses: Floats, least: float
-) -> list[_Branch]:
-    """The branches of the last level."""
-    # A level lasts until the next. Nothing has formed in the first, and the last never ends.
-    spans = np.zeros(len(levels))
-    spans[1:-1] = np.diff(np.log(lambdas[1:]))
-    branches: dict[int, _Branch] = {}  # by a point of the cluster
-    for level, labels in enumerate(levels):
-        sizes, points = np.bincount(labels, masses), first_members(labels)
-        parts: dict[int, list[_Branch]] = {
-            label: [] for label in np.flatnonzero(sizes >= least).tolist()
-        }
-        for point, branch in branches.items():
-            parts[labels[point]].append(branch)
-        branches = {}
-        for label, below in parts.items():
-            branch = below[0] if len(below) == 1 else _Branch(below)
-            branch.level, branch.label, branch.size = level, label, sizes[label]
-            branch.stability += sizes[label] * spans[level]
-            branches[points[label]] = branch
-    return list(branches.values())
+        clusters.settle()
+        evidence = clusters.evidence()
+        merges = sorted(evidence.keys() - clusters.standing, key=clusters.rank)
+        while clusters.standing:
+            merges.append(weakest := min(clusters.standing, key=clusters.rank))
+            clusters.join(weakest)
+        rest = np.flatnonzero(allowed & ~tested)
+        rest = rest[np.argsort(masses[rest], kind="stable")]
+        found = np.array([-math.inf] * len(rest) + [evidence[merge] for merge in merges])
+        return cls(np.append(rest, np.array(merges, np.int64))[::-1], found[::-1])
+
+    def scores(self) -> Floats:
+        """For k = 1, 2, …, the share of thresholds that give k, if they follow Student's t₂."""
+        tested = self.evidence[self.evidence > -math.inf]
+        tested = tested + _MANY * math.log(max(np.count_nonzero(tested > 0) + 1, 2) / 2)
+        tested = np.minimum(tested, tested.max(initial=-math.inf) - _FIRST)
+        shares = (1 + np.sin(np.arctan(tested / math.sqrt(2)))) / 2
+        # The untested merges are not known to be any weaker than a tested one that fell.
+        shares = np.concatenate([[1], shares, [shares.min() if (tested <= 0).any() else 0]])
+        weakest, strongest = np.minimum.accumulate(shares), np.maximum.accumulate(shares[::-1])
+        same_splits = np.maximum(weakest[:-1] - strongest[-2::-1], 0)
+        same_count = np.diff(np.sort(shares))[::-1]
+        return np.asarray(same_splits + _MIXED * (same_count - same_splits))
+
+    def best(self) -> int:
+        """The number of clusters that depends least on where the threshold lies."""
+        return int(self.scores().argmax()) + 1
 
 
-def _descend(root: _Branch) -> Iterator[_Branch]:
-    """Parents before their children."""
-    waiting = [root]
-    while waiting:
-        yield (branch := waiting.pop())
-        waiting += branch.children
+class _Clusters:
+    """The pieces between some merges, as those are carried out."""
 
+    def __init__(self, judge: Judge, merges: Indices) -> None:
+        self.standing = dict.fromkeys(merges.tolist())  # a set, in the order of the path
+        self._judge, self._labels = judge, judge.tree.cut(merges)
+        order = np.argsort(self._labels, kind="stable")
+        self._members = np.split(order, np.cumsum(np.bincount(self._labels))[:-1])
+        self._verdicts: dict[int, tuple[float, int, int]] = {}  # evidence, and for which sizes
 
-def _weigh(branches: list[_Branch], levels: Sequence[Indices], density: Density | None) -> None:
-    """Mark the branches that are clear, and those that are plausible."""
-    if density is None:
-        for branch in branches:
-            branch.clear = branch.lifetime > _LASTING
-        return
-    used = sorted({branch.level for branch in branches})
-    passes = dict(zip(used, density.passes([levels[level] for level in used]), strict=True))
-    for branch in branches:
-        members = np.flatnonzero(levels[branch.level] == branch.label)
-        depth = np.median(density.heights[members]) - passes[branch.level][branch.label]
-        branch.clear = depth > _DEEP + np.median(density.thinness[members])
-        branch.plausible = depth + _LIFETIME_AS_DEPTH * (branch.lifetime - _CHANCE_LIFETIME) > 0
+    def settle(self) -> None:
+        """Join clusters that are not apart. They grow, so a split that stood is judged again."""
+        before = None
+        while before != (before := len(self.standing)):
+            for merge in list(self.standing):
+                if self._verdict(merge)[0] <= 0:
+                    self.join(merge)
 
+    def evidence(self) -> dict[int, float]:
+        """Of each merge. A split next to a far clearer one is more often a quirk of one shape."""
+        found = {merge: verdict[0] for merge, verdict in self._verdicts.items()}
+        standing = np.array([found[merge] for merge in self.standing]).clip(max=1e9)
+        ends = self._labels[self._judge.tree.edges[list(self.standing)]]
+        clearest = np.zeros(len(self._members))
+        np.maximum.at(clearest, ends.ravel(), standing.repeat(2))
+        contrasts = np.minimum(clearest[ends].max(axis=1) - standing, _MOST_CONTRAST)
+        for merge, contrast in zip(self.standing, contrasts, strict=True):
+            found[merge] -= _CONTRAST * contrast
+        return found
 
-def _combine(children: list[_Branch], choices: dict[_Branch, _Choice], strict: bool) -> _Choice:
-    """The children's choices together, less those that look like chance."""
-    combined, n_clear = _Choice(), 0
-    for child in children:
-        choice = choices[child]
-        clear = choice.firm or child.clear
-        if clear or (not strict and (len(choice.branches) > 1 or child.plausible)):
-            combined.branches += choice.branches
-        n_clear += clear
-        combined.firm |= choice.firm or n_clear > 1
-    return combined
+    def rank(self, merge: int) -> tuple[float, int]:
+        """On like evidence, the split of more rows matters more; above all where it is chance."""
+        evidence, _, size = self._verdict(merge)
+        return evidence + (1 if merge in self.standing else 3) * math.log(size), size
+
+    def join(self, merge: int) -> None:
+        """Carry out a merge."""
+        large, small = self._sides(merge)
+        kept, lost = self._labels[[large[0], small[0]]]
+        self._members[kept], self._members[lost] = np.append(large, small), np.arange(0)
+        self._labels[small] = kept
+        del self.standing[merge]
+
+    def _sides(self, merge: int) -> list[Indices]:
+        """The clusters at the ends of a merge's edge, the larger first."""
+        ends = self._labels[self._judge.tree.edges[merge]]
+        return sorted((self._members[label] for label in ends), key=len, reverse=True)
+
+    def _verdict(self, merge: int) -> tuple[float, int, int]:
+        if merge in self.standing:
+            large, small = self._sides(merge)
+            if self._verdicts.get(merge, ())[1:] != (sizes := (len(large), len(small))):
+                self._verdicts[merge] = self._judge(merge, large, small, self._labels), *sizes
+        return self._verdicts[merge]

@@ -6,13 +6,15 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.arrays import Floats, Indices, Mask, Sparse
 from proxcert.model.graph import Graph, edge_lengths
 from proxcert.model.neighbors import bridges, nearest, neighbors
 from proxcert.model.partition import components, distinct_rows
-from proxcert.model.validation import as_count, as_points
+from proxcert.model.validation import as_count, as_dense_rows, as_points, require_choice
 
 Weighting = Callable[[Floats], ArrayLike]
+
+METRICS = ("euclidean", "cosine")
 
 _NEIGHBORS = 5
 _LEAST_WEIGHT = 0.01  # keeps far parts from needing an astronomical λ
@@ -22,9 +24,10 @@ _MOST_EDGES = 50_000_000
 
 
 def knn_graph(
-    X: ArrayLike,
+    X: ArrayLike | Sparse,
     n_neighbors: int = _NEIGHBORS,
     *,
+    metric: str = "euclidean",
     weights: Weighting | None = None,
     connect: bool = True,
     taper: bool = False,
@@ -37,30 +40,31 @@ def knn_graph(
 
     Parameters
     ----------
-    X : array_like of shape (n, p)
+    X : array_like or sparse matrix, of shape (n, p)
     n_neighbors : int
         An edge is kept if either end is among the other's ``n_neighbors`` nearest.
+    metric : {"euclidean", "cosine"}
+        "cosine" measures lengths between the rows scaled to length 1, so that
+        ``d² = 2 − 2 cos``. Rows of zeros then get no edges.
     weights : callable, optional
         Maps an array of edge lengths d to weights. The default is ``max(exp(−d²/σ²), 0.01)``,
         where σ is the median distance to the last neighbour.
     connect : bool
         Join separate components by the edges of their shortest spanning tree.
     taper : bool
-        Hold distant groups apart, as `ConvexClustering` does. Past the floor of 0.01, the default
+        Hold distant groups apart. Past the floor of 0.01, the default
         weight falls with d³, down to 1e-6. A bridge over a wide gap is 1,000 times weaker still.
     approximate : bool, optional
         Search USearch's small-world index, which misses a few neighbours, in place of a k-d tree.
         By default only where that tree is slow: from 12,500 rows of 64 columns, or 500,000 of 10.
     """
     n_neighbors = as_count(n_neighbors, "n_neighbors")
-    points, first, node = distinct_rows(as_points(X))
+    table, place = _measured(X, metric)
+    points, first, node = distinct_rows(table)
     n = len(points)
-    distances, rows = neighbors(points, n_neighbors, approximate)
-    edges = _sorted_pairs(np.repeat(np.arange(n), rows.shape[1]), rows.ravel())
-    n_near = len(edges)
-    if connect:
-        parts = components(n, edges, np.ones(len(edges), bool))
-        edges = np.concatenate([edges, bridges(points, parts, (distances, rows), approximate)])
+    distances, _ = near = neighbors(points, n_neighbors, approximate)
+    edges, links = neighbor_edges(points, near, connect, approximate)
+    n_near, edges = len(edges), np.concatenate([edges, links])
     weights = weights or _gaussian(distances, taper)
     distinct = Graph(n, edges, weights(edge_lengths(points, edges)))
     added = np.arange(n_near, len(edges))
@@ -71,42 +75,51 @@ def knn_graph(
     strengths[gaps] *= _GAP_WEAKENING
     ties = np.column_stack([first[node[repeats]], repeats])
     graph = Graph(len(node), np.concatenate([first[edges], ties]), strengths)
-    return graph._note(bridges=added, gaps=gaps, duplicates=repeats)
+    return place(graph._note(bridges=added, gaps=gaps, duplicates=repeats))
 
 
 def mst_graph(
-    X: ArrayLike, *, weights: Weighting | None = None, approximate: bool | None = None
+    X: ArrayLike | Sparse,
+    *,
+    metric: str = "euclidean",
+    weights: Weighting | None = None,
+    approximate: bool | None = None,
 ) -> Graph:
-    """The Euclidean minimum spanning tree: the graph of TCC.
+    """The minimum spanning tree: the graph of TCC.
 
     Parameters
     ----------
-    X : array_like of shape (n, p)
+    X, metric
+        As in `knn_graph`.
     weights : callable, optional
         As in `knn_graph`, with σ from the 5th neighbour.
     approximate : bool, optional
         As in `knn_graph`. The tree may then be slightly longer than the shortest.
     """
-    table = as_points(X)
+    table, place = _measured(X, metric)
     points, first, node = distinct_rows(table)
     near = neighbors(points, 2 * _NEIGHBORS, approximate)
     tree = first[bridges(points, np.arange(len(points)), near, approximate)]
     repeats = np.flatnonzero(first[node] != np.arange(len(node)))
     edges = _sorted_pairs(*np.concatenate([tree.T, [first[node[repeats]], repeats]], axis=1))
     weights = weights or _gaussian(near[0][:, :_NEIGHBORS])
-    return Graph(len(table), edges, weights(edge_lengths(table, edges)))._note(duplicates=repeats)
+    graph = Graph(len(table), edges, weights(edge_lengths(table, edges)))
+    return place(graph._note(duplicates=repeats))
 
 
-def complete_graph(X: ArrayLike, *, weights: Weighting | None = None) -> Graph:
+def complete_graph(
+    X: ArrayLike | Sparse, *, metric: str = "euclidean", weights: Weighting | None = None
+) -> Graph:
     """Join every pair of points, up to 10,000 of them.
 
     Parameters
     ----------
-    X : array_like of shape (n, p)
+    X, metric
+        As in `knn_graph`.
     weights : callable, optional
         As in `knn_graph`, with σ from the 5th neighbour. ``np.ones_like`` gives equal weights.
     """
-    points = as_points(X)
+    points, place = _measured(X, metric)
     n = len(points)
     if (n_edges := n * (n - 1) // 2) > _MOST_EDGES:
         raise ValueError(
@@ -116,7 +129,40 @@ def complete_graph(X: ArrayLike, *, weights: Weighting | None = None) -> Graph:
     edges, (distinct, first, _) = np.column_stack(np.triu_indices(n, 1)), distinct_rows(points)
     weights = weights or _gaussian(neighbors(distinct, _NEIGHBORS)[0])
     graph = Graph(len(points), edges, weights(edge_lengths(points, edges)))
-    return graph._note(duplicates=np.delete(np.arange(len(points)), first))
+    return place(graph._note(duplicates=np.delete(np.arange(len(points)), first)))
+
+
+def unit_rows(table: Floats) -> Floats:
+    """Each row scaled to length 1, or left at 0."""
+    largest = np.abs(table).max(axis=1, keepdims=True)
+    table = table / np.where(largest > 0, largest, 1)  # so multiples of a row come out equal
+    return np.asarray(table / np.maximum(np.linalg.norm(table, axis=1, keepdims=True), 1))
+
+
+def _measured(X: ArrayLike | Sparse, metric: str) -> tuple[Floats, Callable[[Graph], Graph]]:
+    """The points that the metric measures, and how to put their graph among all the rows."""
+    require_choice(metric, "metric", METRICS)
+    table = as_points(as_dense_rows(X))
+    if metric == "euclidean":
+        return table, lambda graph: graph
+    if not (rows := np.flatnonzero(table.any(axis=1))).size:
+        raise ValueError("every row of X is all zeros, and so has no direction")
+    return unit_rows(table[rows]), lambda graph: graph._among(len(table), rows)
+
+
+def neighbor_edges(
+    points: Floats,
+    near: tuple[Floats, Indices],
+    connect: bool = True,
+    approximate: bool | None = None,
+) -> tuple[Indices, Indices]:
+    """The edges to each point's `neighbors`, and the bridges that connect their components."""
+    n, k = near[1].shape
+    edges = _sorted_pairs(np.repeat(np.arange(n), k), near[1].ravel())
+    if not connect:
+        return edges, edges[:0]
+    parts = components(n, edges, np.ones(len(edges), bool))
+    return edges, bridges(points, parts, near, approximate)
 
 
 def _sorted_pairs(i: Indices, j: Indices) -> Indices:

@@ -35,7 +35,8 @@ class Summary:
             "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
             for tag, row in zip(["th", *["td"] * len(rows)], rows, strict=False)
         )
-        return f"<p>{html.escape(title)}</p><table><tr>{'</tr><tr>'.join(lines)}</tr></table>"
+        caption = html.escape(title).replace("\n", "<br>")
+        return f"<p>{caption}</p><table><tr>{'</tr><tr>'.join(lines)}</tr></table>"
 
     def _shown(self) -> tuple[str, list[list[str]]]:
         n = len(next(iter(self.columns.values())))

@@ -67,15 +67,13 @@ class Graph(Immutable):
     def from_sparse(cls, matrix: Sparse) -> Self:
         """Read a SciPy sparse matrix of weights: symmetric, or one triangle of it.
 
-        Edges come out as ``i < j``, sorted.
+        The diagonal is ignored. Edges come out as ``i < j``, sorted.
         """
         weights = sparse.csr_array(cast(Matrix, matrix), copy=True)
         if weights.ndim != 2 or weights.shape[0] != weights.shape[1]:
             raise ValueError(f"the weight matrix must be square, not of shape {weights.shape}")
         weights.data = as_nonnegative(weights.data, "weights", weights.data.shape)
-        if (loops := np.flatnonzero(weights.diagonal())).size:
-            raise ValueError(f"the weight matrix has a self-loop at node {loops[0]}")
-        upper, lower = sparse.triu(weights, format="csr"), sparse.triu(weights.T, format="csr")
+        upper, lower = (sparse.triu(each, 1, format="csr") for each in (weights, weights.T))
         union = upper.maximum(lower)
         if upper.count_nonzero() and lower.count_nonzero():
             i, j = (abs(upper - lower) > 1e-6 * union).nonzero()

@@ -14,6 +14,7 @@ from proxcert.model.arrays import Floats, Mask, Sparse
 
 # Squares of the data, and their products with weights, must stay within float64.
 _LARGEST = 1e100
+_MOST_SPARSE_CELLS = 50_000_000
 
 _Kind = TypeVar("_Kind")
 
@@ -26,14 +27,26 @@ def refuse(bad: Mask, values: Floats, name: str, rule: str) -> None:
         raise ValueError(f"{name} {rule}, but {where} is {values[index]}")
 
 
+def require_array(values: object, name: str) -> None:
+    """Refuse a container such as AnnData, which NumPy would index for ever in search of numbers."""
+    kind = type(values)
+    is_array = hasattr(kind, "__array__") or hasattr(kind, "__array_interface__")
+    if hasattr(kind, "__getitem__") and not (
+        is_array or isinstance(values, Sequence) or sparse.issparse(values)
+    ):
+        advice = "; pass its .X, or a table in its .obsm" if hasattr(values, "obsm") else ""
+        raise TypeError(f"{name} must be an array of numbers, not {kind.__name__}{advice}")
+
+
 def as_finite(values: ArrayLike, name: str, copy: bool = True) -> Floats:
     """Real, finite numbers of any shape."""
     if sparse.issparse(values):
         raise TypeError(f"{name} must be dense; pass {name}.toarray()")
+    require_array(values, name)
     if np.ma.is_masked(values):  # type: ignore[no-untyped-call, unused-ignore]
         raise ValueError(f"{name} must not have masked entries")
     try:
-        if np.iscomplexobj(values):
+        if np.iscomplexobj(np.asarray(values)):
             raise TypeError("it is complex")
         array = np.array(values, dtype=np.float64, order="C", copy=copy or None)
     except (TypeError, ValueError) as error:
@@ -79,6 +92,7 @@ def as_points(X: ArrayLike) -> Floats:
 
 def as_points_with_missing(X: ArrayLike) -> Floats:
     """A table in which NaN marks missing entries, but no whole row or column."""
+    require_array(X, "X")
     table = np.array(dense(X), np.float64)
     missing = np.isnan(table)
     as_points(np.where(missing, 0, table))
@@ -92,6 +106,16 @@ def dense(table: ArrayLike | Sparse) -> ArrayLike:
     """A SciPy sparse matrix as an array, and anything else as it is."""
     to_array = getattr(table, "toarray", None)
     return cast(ArrayLike, to_array() if to_array else table)
+
+
+def as_dense_rows(X: ArrayLike | Sparse) -> ArrayLike:
+    """`dense`, unless a sparse table is too large for that."""
+    if sparse.issparse(X) and (cells := math.prod(shape := np.shape(X))) > _MOST_SPARSE_CELLS:
+        raise ValueError(
+            f"the sparse X of shape {shape} has {cells:,} cells, over the limit of "
+            f"{_MOST_SPARSE_CELLS:,}, and centroids are dense; reduce it with TruncatedSVD"
+        )
+    return dense(X)
 
 
 def as_labels(labels: ArrayLike | Sparse, name: str) -> Mask:

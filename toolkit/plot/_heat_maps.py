@@ -17,7 +17,7 @@ _MOST_CELLS_A_SIDE, _MOST_TICKS = 500, 30
 
 
 def biclusters(model: ConvexBiclustering, *, ax: Axes | None = None) -> Axes:
-    """Draw the data as a heat map, with rows and columns sorted by cluster.
+    """Draw the table that was solved as a heat map, with rows and columns sorted by cluster.
 
     Past 500 rows or columns, it draws a fixed sample that takes from every cluster. Up to 30
     clusters a side are numbered and ruled off.

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted
 
-from proxcert.clustering._strays import strays
+from proxcert.clustering._sample import strays
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.partition import first_members
 from proxcert.model.validation import as_count, as_kind

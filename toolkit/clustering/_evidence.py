@@ -1,0 +1,180 @@
+"""The evidence that two clusters are apart. Sampling noise seldom gives more than 0.
+
+    evidence = neck + valley − log(N / size of the smaller) − bar
+
+The *neck* is how little weight joins the two, and the *valley* how far the density falls between
+them. The logarithm pays for the places where chance could have made a cluster of that size. The
+constants were fitted together; `docs/clustering.md` says on what. This is no p-value.
+"""
+
+import math
+import sys
+from functools import cache
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from proxcert.clustering import _valleys
+from proxcert.clustering._graphs import Layout
+from proxcert.clustering._neighborhood import Neighborhood
+from proxcert.clustering._sample import probes
+from proxcert.clustering._tree import Tree
+from proxcert.model import Graph
+from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.jit import kernel
+
+_BAR = 1.2
+_NECK = 3.0  # the evidence of a neck that is about the thinnest that chance leaves
+_FEW_DIMENSIONS = 2.5  # in more, a ball holds mostly noise, and valleys are sought along a line
+_POISSON = 0.3  # the roughness of random points in a plane
+_CLEAR = 100.0  # stands for the evidence of data without noise
+_ENOUGH = 2048  # observations of a cluster, for its means and medians
+
+
+class Judge:
+    """For a graph that does not follow the distances between rows, such as a chain in time."""
+
+    def __init__(self, layout: Layout, tree: Tree) -> None:
+        self.tree, self.sample, self._n = tree, layout.sample, len(tree.leaves)
+        # λ at each observation's first merge. An equal neighbour counts only if it is no copy.
+        merges = np.flatnonzero(np.diff(self.sample.rows[tree.edges]))
+        self._births = np.full(self._n, np.inf)
+        np.minimum.at(self._births, tree.edges[merges].ravel(), tree.lambdas[merges].repeat(2))
+
+    def __call__(self, merge: int, large: Indices, small: Indices, labels: Indices) -> float:
+        """Judge the clusters that a merge would join. ``labels`` has all clusters of the moment."""
+        if np.isinf(self.tree.lambdas[merge]):  # they are components of the graph
+            return math.inf
+        return self._evidence(merge, large, small, labels) - _BAR
+
+    def _evidence(self, merge: int, large: Indices, small: Indices, labels: Indices) -> float:
+        """The smaller must last, and their means differ by more than a search through N finds."""
+        sides = [self.sample.points[side] for side in (large, small)]
+        step = sides[0].mean(axis=0) - sides[1].mean(axis=0)
+        squares = sum(float(np.var(side @ step)) * len(side) for side in sides)
+        error = math.sqrt(squares / len(large) / len(small))
+        z = float(step @ step) / (error or sys.float_info.min)
+        chance = math.sqrt(len(step)) + math.sqrt(2 * math.log(self._n))
+        return min(z - chance, self._lifetime(merge, small) - math.log(self._n), _CLEAR)
+
+    def worth_testing(self) -> Mask:
+        """The merges that could stand."""
+        least = max(math.sqrt(self._n) / 4, self._n / 400)  # so there are a few hundred at most
+        return (self.tree.sizes >= least) | np.isinf(self.tree.lambdas)
+
+    def _lifetime(self, merge: int, small: Indices) -> float:
+        """Twice the span of log λ since half of the smaller cluster began to fuse."""
+        births = self._births[small]
+        birth = float(np.median(births[births < np.inf])) if (births < np.inf).any() else math.inf
+        lam = float(self.tree.lambdas[merge])
+        return 2 * math.log(lam / min(birth, lam)) if birth else math.inf
+
+
+class DensityJudge(Judge):
+    """Evidence from the `Neighborhood`."""
+
+    def __init__(self, layout: Layout, tree: Tree, near: Neighborhood) -> None:
+        super().__init__(layout, tree)
+        self._near, points = near, layout.sample.points
+        self._adjacency = Graph(self._n, near.edges, near.weights).to_sparse()
+        self._log_degrees = np.log(self._adjacency.sum(axis=1))
+        # How much the core radius differs between neighbours: the data's own sampling noise.
+        ends, steps = near.edges.ravel(), np.abs(np.diff(np.log(near.radii)[near.edges]))
+        self._roughness = np.bincount(ends, steps.repeat(2)) / np.bincount(ends)
+        self._index = cache(lambda stride: KDTree(points[::stride]))
+
+    def _evidence(self, merge: int, large: Indices, small: Indices, labels: Indices) -> float:
+        block = self._adjacency[small].tocoo()
+        across = labels[block.col] == labels[large[0]]
+        weights, ends = block.data[across], np.array([small[block.row], block.col])[:, across]
+        sides = large[probes(len(large), _ENOUGH)], small[probes(len(small), _ENOUGH)]
+        both = np.append(large, small)[probes(len(large) + len(small), _ENOUGH)]
+        growth = float(self._near.growth[both].mean())
+        thinness = np.median(self._log_degrees[sides[1]]) - math.log(weights.sum())
+        evidence = float(self._neck(thinness, growth, len(small)))
+
+        if (
+            max(self._growth(self._near.growth[side].mean()) for side in sides)
+            > 1 / _FEW_DIMENSIONS
+        ):
+            border = ends[:, np.argsort(-weights, kind="stable")[: _valleys.BORDER]]
+            noise = max(self._roughness[both].mean() / _POISSON, 1 / 3)
+            evidence += self._valley_in_space(sides, border, len(small)) / noise**1.5
+            # Along a thread, any one long step parts it, and there are N of those.
+            evidence -= (
+                0.4 * max(2 * float(self._growth(growth)) - 1, 0) ** 2 * math.log(1 + self._n / 50)
+            )
+        else:
+            evidence += 1.5 * (max(self._valley_on_a_line(large, small), -2) + 1.5)
+            # Where all distances are alike, as in text, chance fuses everything at once.
+            chance = 30 * growth + 10 * self._near.spread - 5
+            evidence = max(evidence, min(self._lifetime(merge, sides[1]), _CLEAR) - chance)
+        return evidence - math.log(self._n / len(small))
+
+    def worth_testing(self) -> Mask:
+        """A small cluster's valley cannot pay for its size unless its neck does most of that."""
+        tree, A = self.tree, self._adjacency
+        cuts = _cuts(A.indptr, A.indices, A.data, tree.leaves, tree.runs)
+        degree, growth = (
+            tree.sums(each)[:, 1] / tree.sizes for each in (self._log_degrees, self._near.growth)
+        )
+        necks = self._neck(degree - np.log(cuts), growth, tree.sizes)
+        return super().worth_testing() | (necks > 0.75 * np.log(self._n / tree.sizes))
+
+    def _growth(self, growth: Floats | float) -> Floats:
+        return np.asarray(np.clip(growth, 1 / self.sample.points.shape[1], 1))
+
+    def _neck(
+        self, thinness: Floats | float, growth: Floats | float, size: Indices | int
+    ) -> Floats:
+        """``thinness`` is the log of a usual degree over the weight between the clusters.
+
+        In many dimensions a border grows with the cluster. In few, chance leaves far thinner necks,
+        if there are many observations.
+        """
+        growth = self._growth(growth)
+        border = np.maximum(1 - 2 * growth, 0) * np.log(size / 20)
+        chance = np.minimum(1 + 2 * (2 * growth) ** 3.5, 4 * math.log(1 + self._n / 6))
+        return np.asarray(_NECK * np.maximum((thinness + border) / chance, -1))
+
+    def _valley_in_space(self, sides: tuple[Indices, Indices], border: Indices, size: int) -> float:
+        points, masses = self.sample.points, self.sample.masses
+        first, second = (_valleys.summits(points[side], masses[side]) for side in sides)
+        coarse = 4 ** int(math.log(max(size / 256, 1), 4))  # a thinned sample has wider balls
+        return max(
+            _valleys.in_space(
+                self._index(step), masses[::step], first, second, points[border], size / step
+            )
+            for step in {1, coarse}
+        )
+
+    def _valley_on_a_line(self, large: Indices, small: Indices) -> float:
+        points = self.sample.points
+        most = max(200, 50_000 // points.shape[1])
+        first, second = (
+            side[probes(len(side), max(most * len(side) // len(large), 40))]
+            for side in (large, small)
+        )
+        rows = np.append(first, second)
+        return _valleys.on_a_line(points[rows], self.sample.masses[rows], len(first))
+
+
+def judge_of(layout: Layout, tree: Tree) -> Judge:
+    """The judge that suits the graph."""
+    if layout.near and len(tree.edges):
+        return DensityJudge(layout, tree, layout.near)
+    return Judge(layout, tree)
+
+
+@kernel
+def _cuts(
+    starts: Indices, others: Indices, weights: Floats, leaves: Indices, runs: Indices
+) -> Floats:
+    """The weight of the edges between the two branches of each merge."""
+    cuts, place = np.zeros(len(runs)), np.argsort(leaves)
+    for t in range(len(runs)):
+        for i in leaves[runs[t, 1] : runs[t, 2]]:
+            for e in range(starts[i], starts[i + 1]):
+                if runs[t, 0] <= place[others[e]] < runs[t, 1]:
+                    cuts[t] += weights[e]
+    return np.maximum(cuts, 1e-300)
