@@ -61,6 +61,19 @@ def test_a_value_that_many_rows_share_is_a_cluster():
     assert fit(X).labels_.tolist() == [0] * 300 + [1] * 100
 
 
+def test_a_few_near_repeats_are_no_cluster():
+    X = np.random.default_rng(0).normal(size=(150, 2))
+    X[:8] = X[0] + 1e-6 * X[:8]
+    assert fit(X).n_clusters_ == 1
+
+
+def test_far_groups_are_solved_to_the_tolerance(norm):
+    X, truth = make_blobs(150, centers=1e3 * np.array(TRIANGLE), random_state=0)
+    model = pc.ConvexClustering(norm=norm).fit(X)
+    assert model.path_.converged.all()
+    assert same_partition(model.labels_, truth)
+
+
 def test_binary_columns():
     truth, scores = np.arange(600) // 200, []
     for seed in range(5):

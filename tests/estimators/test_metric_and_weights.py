@@ -80,7 +80,7 @@ def test_a_weight_is_as_many_copies(table, k):
 
 @pytest.mark.parametrize("unit", [1e-9, 0.3, 1e9])
 def test_the_unit_of_weight_does_not_matter(unit):
-    weights = unit * np.random.default_rng(0).lognormal(size=len(X))
+    weights = unit * np.random.default_rng(0).lognormal(0, 2, len(X))
     assert same_partition(pc.ConvexClustering().fit_predict(X, sample_weight=weights), TRUTH)
 
 

@@ -17,7 +17,7 @@ from scipy.spatial import KDTree
 from proxcert.clustering import _valleys
 from proxcert.clustering._graphs import Layout
 from proxcert.clustering._neighborhood import Neighborhood
-from proxcert.clustering._sample import probes
+from proxcert.clustering._sample import NEIGHBORS, probes
 from proxcert.clustering._tree import Tree
 from proxcert.model import Graph
 from proxcert.model.arrays import Floats, Indices, Mask
@@ -36,7 +36,7 @@ class Judge:
 
     def __init__(self, layout: Layout, tree: Tree) -> None:
         self.tree, self.sample, self._n = tree, layout.sample, len(tree.leaves)
-        # λ at each observation's first merge. An equal neighbour counts only if it is no copy.
+        # λ at each observation's first merge. Copies of one row do not count.
         merges = np.flatnonzero(np.diff(self.sample.rows[tree.edges]))
         self._births = np.full(self._n, np.inf)
         np.minimum.at(self._births, tree.edges[merges].ravel(), tree.lambdas[merges].repeat(2))
@@ -51,9 +51,10 @@ class Judge:
         """The smaller must last, and their means differ by more than a search through N finds."""
         sides = [self.sample.points[side] for side in (large, small)]
         step = sides[0].mean(axis=0) - sides[1].mean(axis=0)
+        step /= (distance := float(np.linalg.norm(step))) or 1
         squares = sum(float(np.var(side @ step)) * len(side) for side in sides)
         error = math.sqrt(squares / len(large) / len(small))
-        z = float(step @ step) / (error or sys.float_info.min)
+        z = distance / (error or sys.float_info.min)
         chance = math.sqrt(len(step)) + math.sqrt(2 * math.log(self._n))
         return min(z - chance, self._lifetime(merge, small) - math.log(self._n), _CLEAR)
 
@@ -90,20 +91,19 @@ class DensityJudge(Judge):
         sides = large[probes(len(large), _ENOUGH)], small[probes(len(small), _ENOUGH)]
         both = np.append(large, small)[probes(len(large) + len(small), _ENOUGH)]
         growth = float(self._near.growth[both].mean())
-        thinness = np.median(self._log_degrees[sides[1]]) - math.log(weights.sum())
-        evidence = float(self._neck(thinness, growth, len(small)))
+        # A tight set within one neighbourhood may be near-repeats, so tightness earns it nothing.
+        degrees = [float(np.median(self._log_degrees[side])) for side in sides]
+        degree = min(degrees) if len(small) <= NEIGHBORS else degrees[1]
+        evidence = float(self._neck(degree - math.log(weights.sum()), growth, len(small)))
 
-        if (
-            max(self._growth(self._near.growth[side].mean()) for side in sides)
-            > 1 / _FEW_DIMENSIONS
-        ):
+        flattest = max(self._growth(self._near.growth[side].mean()) for side in sides)
+        if flattest > 1 / _FEW_DIMENSIONS:
             border = ends[:, np.argsort(-weights, kind="stable")[: _valleys.BORDER]]
             noise = max(self._roughness[both].mean() / _POISSON, 1 / 3)
             evidence += self._valley_in_space(sides, border, len(small)) / noise**1.5
             # Along a thread, any one long step parts it, and there are N of those.
-            evidence -= (
-                0.4 * max(2 * float(self._growth(growth)) - 1, 0) ** 2 * math.log(1 + self._n / 50)
-            )
+            thread = max(2 * float(self._growth(growth)) - 1, 0) ** 2
+            evidence -= 0.4 * thread * math.log(1 + self._n / 50)
         else:
             evidence += 1.5 * (max(self._valley_on_a_line(large, small), -2) + 1.5)
             # Where all distances are alike, as in text, chance fuses everything at once.

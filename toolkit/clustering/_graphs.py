@@ -13,7 +13,7 @@ from proxcert.model import Graph
 from proxcert.model.arrays import Floats, Indices, Mask, Matrix, Sparse
 from proxcert.model.graph import edge_lengths
 
-_SOLVABLE = 1e-12, 1e6  # weights
+_SOLVABLE = 1e-7, 1e6  # weights; beyond these, rounding spoils the gap
 
 
 @dataclass(frozen=True, eq=False)

@@ -110,7 +110,9 @@ def _point_masses(counts: Floats) -> Floats:
     """Off a grid, copies count only where they fill a neighbourhood, or there is little else."""
     if len(counts) <= NEIGHBORS:
         return np.where(counts >= LEAST, counts, 1)
-    relative = counts / np.median(counts)
+    relative = (
+        counts / np.sort(counts)[-max(LEAST, len(counts) // 100)]
+    )  # uneven weights have a tail
     return np.where(relative > NEIGHBORS, relative, 1)
 
 

@@ -55,7 +55,7 @@ class Ranking:
     def scores(self) -> Floats:
         """For k = 1, 2, …, the share of thresholds that give k, if they follow Student's t₂."""
         tested = self.evidence[self.evidence > -math.inf]
-        tested = tested + _MANY * math.log(max(np.count_nonzero(tested > 0) + 1, 2) / 2)
+        tested = tested + _MANY * math.log(max(int(np.sum(tested > 0)) + 1, 2) / 2)
         tested = np.minimum(tested, tested.max(initial=-math.inf) - _FIRST)
         shares = (1 + np.sin(np.arctan(tested / math.sqrt(2)))) / 2
         # The untested merges are not known to be any weaker than a tested one that fell.

@@ -75,7 +75,7 @@ class Tree:
         changes = np.cumsum(np.diff(labels[self.leaves], prepend=-1) != 0)
         whole = np.flatnonzero(changes[starts] == changes[stops - 1])
         found = self.leaves[starts[whole[np.argsort((starts - stops)[whole], kind="stable")]]]
-        return found.take(first_members(labels[found]))
+        return np.asarray(found[first_members(labels[found])])
 
 
 @kernel
