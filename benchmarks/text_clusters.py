@@ -13,7 +13,7 @@ from sklearn.neighbors import kneighbors_graph
 
 import proxcert as pc
 
-ROWS = 2000
+ROWS = 1000
 
 
 def leiden(X):
@@ -50,7 +50,8 @@ def compare(file):
             f"{value:.3f}" for value in (found[-1], *(each(sets, labels) for each in shares))
         ]
         row(file.stem, name, str(max(labels) + 1), *figures, f"{seconds:.1f} s")
-    return report(f"{file.stem}: information over Leiden's", found[0] / found[1], "×", at_least=1)
+    name, recorded = f"{file.stem}: information over Leiden's", {"bibtex": 0.967}.get(file.stem)
+    return report(name, found[0] / found[1], "×", at_least=1, recorded=recorded)
 
 
 if __name__ == "__main__":

@@ -74,6 +74,20 @@ def test_far_groups_are_solved_to_the_tolerance(norm):
     assert same_partition(model.labels_, truth)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_two_linked_rings(seed):
+    rng, truth = np.random.default_rng(seed), np.arange(1200) % 2
+    angles = rng.uniform(0, 2 * np.pi, 1200)
+    X = np.c_[np.cos(angles) + truth, np.sin(angles) * truth, np.sin(angles) * (1 - truth)]
+    assert same_partition(fit(rng.normal(X, 0.06)).labels_, truth)
+
+
+@pytest.mark.parametrize("p", [20, 90])
+def test_a_few_wide_rows_are_one_cluster(p):
+    tables = (np.random.default_rng(seed).normal(size=(40, p)) for seed in range(10))
+    assert sum(fit(X).n_clusters_ == 1 for X in tables) >= 9
+
+
 def test_binary_columns():
     truth, scores = np.arange(600) // 200, []
     for seed in range(5):

@@ -91,25 +91,27 @@ class DensityJudge(Judge):
         sides = large[probes(len(large), _ENOUGH)], small[probes(len(small), _ENOUGH)]
         both = np.append(large, small)[probes(len(large) + len(small), _ENOUGH)]
         growth = float(self._near.growth[both].mean())
+        flattest = max(self._growth(self._near.growth[side].mean()) for side in sides)
+        if growth > 1 / 4 and self._is_tube(large):  # chance leaves it necks as in a plane
+            growth = max(growth, 1 / 2)
+            flattest = self._growth(growth)
         # A tight set within one neighbourhood may be near-repeats, so tightness earns it nothing.
         degrees = [float(np.median(self._log_degrees[side])) for side in sides]
         degree = min(degrees) if len(small) <= NEIGHBORS else degrees[1]
         evidence = float(self._neck(degree - math.log(weights.sum()), growth, len(small)))
 
-        flattest = max(self._growth(self._near.growth[side].mean()) for side in sides)
+        evidence -= math.log(self._n / len(small))
         if flattest > 1 / _FEW_DIMENSIONS:
             border = ends[:, np.argsort(-weights, kind="stable")[: _valleys.BORDER]]
-            noise = max(self._roughness[both].mean() / _POISSON, 1 / 3)
-            evidence += self._valley_in_space(sides, border, len(small)) / noise**1.5
+            noise = max(float(self._roughness[both].mean()) / _POISSON, 1 / 3)
+            evidence += self._valley_in_space(sides, border, len(small)) / math.pow(noise, 1.5)
             # Along a thread, any one long step parts it, and there are N of those.
             thread = max(2 * float(self._growth(growth)) - 1, 0) ** 2
-            evidence -= 0.4 * thread * math.log(1 + self._n / 50)
-        else:
-            evidence += 1.5 * (max(self._valley_on_a_line(large, small), -2) + 1.5)
-            # Where all distances are alike, as in text, chance fuses everything at once.
-            chance = 30 * growth + 10 * self._near.spread - 5
-            evidence = max(evidence, min(self._lifetime(merge, sides[1]), _CLEAR) - chance)
-        return evidence - math.log(self._n / len(small))
+            return evidence - 0.4 * thread * math.log(1 + self._n / 50)
+        evidence += 1.5 * (max(self._valley_on_a_line(large, small), -2) + 1.5)
+        # Where all distances are alike, as in text, chance fuses everything at once.
+        chance = 30 * growth + 10 * self._near.spread - 2
+        return max(evidence, min(self._lifetime(merge, sides[1]), _CLEAR) - chance)
 
     def worth_testing(self) -> Mask:
         """A small cluster's valley cannot pay for its size unless its neck does most of that."""
@@ -120,6 +122,16 @@ class DensityJudge(Judge):
         )
         necks = self._neck(degree - np.log(cuts), growth, tree.sizes)
         return super().worth_testing() | (necks > 0.75 * np.log(self._n / tree.sizes))
+
+    def _is_tube(self, members: Indices) -> bool:
+        """Several neighbourhoods long, and either mostly along one line or bent round a void."""
+        if len(members) < 5 * NEIGHBORS:
+            return False
+        points = self.sample.points[members[probes(len(members))]]
+        points -= points.mean(axis=0)
+        spreads, radii = np.linalg.svd(points, compute_uv=False), np.linalg.norm(points, axis=1)
+        is_straight = np.square(spreads / (spreads[0] or 1)).sum() < 1.5
+        return bool(is_straight or radii.min() > np.median(radii) / 2)
 
     def _growth(self, growth: Floats | float) -> Floats:
         return np.asarray(np.clip(growth, 1 / self.sample.points.shape[1], 1))
