@@ -81,6 +81,6 @@ def test_the_estimator_certifies_its_cut_of_a_merging_path(monkeypatch):
         assert model.proved_
         assert (model.path_.relative_gaps[model.levels_] <= 1e-6).all()
         assert not model.path_.certified
-    assert "the cut is uncertified" in str(model.recut(6).summary())
+    assert "The optimisation is uncertified" in str(model.recut(6).summary())
     assert model.recut(6, refine=True).gap_ >= 0
     assert pc.ConvexClustering(3, certify=True).fit(X).path_.certified
