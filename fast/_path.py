@@ -80,21 +80,20 @@ _Level = TypeVar("_Level", bound=Fusing)
 _Problem = TypeVar("_Problem", ClusteringProblem, SumOfNorms)
 
 
-def collect(
+def levels_along(
     grid: Floats,
     walk: Callable[[Floats, Monitor], Iterator[_Level]],
     is_last: Callable[[_Level], bool],
     progress: bool,
-) -> tuple[_Level, ...]:
-    """``walk`` the grid upwards, to its end or a last level, and restore the grid's own order."""
-    found, rising = {}, np.unique(grid)
+) -> Iterator[_Level]:
+    """``walk`` the grid upwards, to its end or a last level."""
+    rising = np.unique(grid)
     with Monitor("path", progress, "λ", len(rising)) as monitor:
         for level in walk(rising, monitor):
-            found[level.lam] = level
+            yield level
             monitor.advance()
             if is_last(level):
                 break
-    return tuple(found[lam] for lam in grid.tolist() if lam in found)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -156,15 +155,18 @@ class Path(Generic[_Problem, _Level]):
 
     def labels(self, i: int) -> Indices:
         """Each point's cluster, of shape (n,)."""
-        return self._levels[i].labels
+        return self._level(i).labels
 
     def centroids(self, i: int) -> Floats:
         """Each point's centroid, of shape (n, p)."""
-        return self._levels[i].centroids
+        return self._level(i).centroids
 
     def summary(self) -> Summary:
         """The figures at each λ, as a table."""
         return Summary(repr(self), self._columns())
+
+    def _level(self, i: int) -> _Level:
+        return self._levels[i]
 
     def _columns(self) -> dict[str, NDArray[np.generic]]:
         return {
@@ -209,6 +211,10 @@ class Path(Generic[_Problem, _Level]):
                 f"{found.gap:.3g}, not {solution.objective:.9g} and {solution.gap:.3g}"
             )
         return found
+
+    def _in_order(self, grid: Floats) -> Self:
+        found = {level.lam: level for level in self._levels}
+        return replace(self, _levels=tuple(found[lam] for lam in grid.tolist() if lam in found))
 
     def _including(self, level: _Level) -> Self:
         levels = {each.lam: each for each in (*self._levels, level)}

@@ -1,8 +1,8 @@
 """A clustering problem's solutions along a grid of λ."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -18,19 +18,25 @@ from proxcert.fast._clustering.solution import (
     FastSolution,
     Level,
     compact,
+    is_fully_fused,
     judged_solution,
     make_level,
 )
 from proxcert.fast._clustering.solver import Solver, is_plain
 from proxcert.fast._clustering.tree_dp import TreeDP
-from proxcert.fast._path import STEP, Path, WarmStart, collect, default_grid
+from proxcert.fast._path import STEP, Path, WarmStart, default_grid, levels_along
 from proxcert.fast._run import MAX_ITER, Settings, Start, run
 from proxcert.model import ClusteringProblem, ClusteringSolution
 from proxcert.model.arrays import Floats, Indices, frozen
+from proxcert.model.clustering import contracted
+from proxcert.model.merges import Merges
 from proxcert.model.solution import warn_unless_solved
 from proxcert.model.validation import as_kind
 
+_NO_LABELS = np.empty(0, np.int32)
 
+
+@dataclass(frozen=True, eq=False, repr=False)
 class ClusteringPath(Path[ClusteringProblem, Level]):
     """Solutions along a grid of λ. Index ``i`` refers to ``lambdas[i]``.
 
@@ -40,6 +46,23 @@ class ClusteringPath(Path[ClusteringProblem, Level]):
     tol : float
         The tolerance of each solve.
     """
+
+    # Levels without labels of their own have those of the merges, which are at these rising λ.
+    _merges: Merges
+    _merged_at: Floats
+
+    @classmethod
+    def _of(cls, problem: ClusteringProblem, tol: float, rising: Iterable[Level]) -> Self:
+        """Keep levels as they come, with their labels as merges and splits."""
+        levels = []
+
+        def partitions() -> Iterator[Indices]:
+            for level in rising:
+                levels.append(replace(level, labels=_NO_LABELS))
+                yield level.labels
+
+        merges = Merges.of(len(problem.X), partitions())
+        return cls(problem, tol, tuple(levels), merges, np.array([each.lam for each in levels]))
 
     @property
     def n_screened(self) -> Indices:
@@ -58,7 +81,8 @@ class ClusteringPath(Path[ClusteringProblem, Level]):
 
     def centers(self, i: int) -> Floats:
         """Each cluster's centroid, of shape (n_clusters[i], p)."""
-        return self._levels[i].primal
+        level = self._levels[i]
+        return (level if level.primal.size else self._level(i)).primal
 
     def solution(self, i: int, *, max_iter: int = MAX_ITER) -> FastSolution:
         """The solution at ``lambdas[i]`` with its flows, so that anyone can verify its gap.
@@ -66,7 +90,7 @@ class ClusteringPath(Path[ClusteringProblem, Level]):
         A certified level keeps its centroids, and gets flows as good as ``gaps[i]`` says. An
         uncertified one is solved afresh, to ``tol``. Either takes about one solve.
         """
-        level, settings = self._levels[i], Settings(self.tol, max_iter).validated()
+        level, settings = self._level(i), Settings(self.tol, max_iter).validated()
         flows, start = np.zeros((self.problem.graph.n_edges, level.primal.shape[1])), None
         if 2 * level.n_clusters < len(level.labels):  # enough has fused to beat a cold start
             start = WarmStart(level.lam, Start(level.centroids, flows))
@@ -86,6 +110,18 @@ class ClusteringPath(Path[ClusteringProblem, Level]):
         return self._including(
             make_level(solution.lam, certificate, status, solution.n_iter, clusters, counts)
         )
+
+    def _level(self, i: int) -> Level:
+        """With its labels; and its centres, which an uncertified level need not keep either."""
+        level = self._levels[i]
+        if not level.labels.size:
+            labels = self._merges.labels(int(self._merged_at.searchsorted(level.lam)))
+            level = replace(level, labels=labels.astype(np.int32))
+        if not level.primal.size:
+            problem = contracted(self.problem, level.labels)
+            found = split.solve(problem, level.lam, Settings(self.tol), None)
+            level = replace(level, primal=found.centroids)
+        return level
 
     def _with_flows(
         self, level: Level, settings: Settings, start: WarmStart | None
@@ -131,10 +167,10 @@ def path(
     problem.capacity(grid.max())  # refuses a λ that overflows
 
     def is_last(level: Level) -> bool:
-        return lambdas is None and split.is_fully_fused(problem, level)
+        return lambdas is None and is_fully_fused(problem, level)
 
-    levels = collect(grid, partial(split.walk, solver, certify), is_last, settings.progress)
-    return ClusteringPath(problem, settings.tol, levels)
+    rising = levels_along(grid, partial(split.walk, solver, certify), is_last, settings.progress)
+    return ClusteringPath._of(problem, settings.tol, rising)._in_order(grid)
 
 
 def _default_grid(presolve: Presolve) -> Floats:

@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from proxcert.fast._run import Start, carried_over
+from proxcert.fast._run import SETTLED, Start, carried_over
 from proxcert.fast._threads import threaded
 from proxcert.model import Certificate, ClusteringProblem, ClusteringSolution
 from proxcert.model.arrays import Floats, Indices
@@ -83,6 +83,11 @@ def as_level(found: FastSolution) -> Level:
     return make_level(
         found.lam, found._certificate, found.status, found.n_iter, clusters, found._counts
     )
+
+
+def is_fully_fused(problem: ClusteringProblem, level: Level) -> bool:
+    """Whether no edge is active."""
+    return level.status in SETTLED and level.n_clusters == problem.graph.n_components
 
 
 def judged_solution(

@@ -15,6 +15,8 @@ from proxcert.fast._clustering.screening.reduce import RULES, Rule, require_rule
 from proxcert.fast._clustering.solution import (
     Counts,
     FastSolution,
+    Level,
+    as_level,
     at_zero,
     judged_solution,
     make_level,
@@ -23,6 +25,7 @@ from proxcert.fast._clustering.tree_dp import TreeDP
 from proxcert.fast._path import WarmStart
 from proxcert.fast._run import SETTLED, Method, Monitor, Settings, Start, chosen, counted_from, run
 from proxcert.model import ClusteringProblem
+from proxcert.model.arrays import Floats
 from proxcert.model.graph import edge_lengths
 from proxcert.model.partition import first_members, within
 
@@ -37,7 +40,7 @@ class Solver:
         self.problem, self.settings, self._admm = problem, settings, Admm()
         self._methods = chosen(METHODS, problem, settings, "ClusteringProblem")
         self._warm: WarmStart | None = None
-        self.needs_flows = True  # or else an answer may be just a `Level`
+        self._needs_flows = True  # or else an answer may be just a `Level`
 
     def solve(self, lam: float, start: WarmStart | None, monitor: Monitor) -> FastSolution:
         """The answer of the first method that does not stall. Each goes on from the one before.
@@ -51,6 +54,11 @@ class Solver:
                 break
             start = WarmStart(lam, Start(found.primal, found.dual))
         return found
+
+    def levels(self, grid: Floats, monitor: Monitor) -> Iterator[Level]:
+        """A certified level for each λ of a rising grid."""
+        self._needs_flows = False
+        return (as_level(self.solve(lam, None, monitor)) for lam in grid.tolist())
 
     def by_tree_dp(self, lam: float, start: WarmStart | None, monitor: Monitor) -> FastSolution:
         """One pass, whose gap says whether rounding has spoiled it."""
@@ -98,7 +106,7 @@ class Solver:
         self._warm = warm.then(lam, last.start)
 
         counts = self._counts(last)
-        if self.needs_flows or last.labels is None or not presolve.is_exact(lam):
+        if self._needs_flows or last.labels is None or not presolve.is_exact(lam):
             point = presolve.invert(last.start, lam)
             return judged_solution(
                 self.problem, lam, point, tol, status, n_iter=last.n_iter, counts=counts

@@ -18,14 +18,14 @@ from proxcert.fast._clustering.solution import (
     Counts,
     FastSolution,
     Level,
-    as_level,
     compact,
+    is_fully_fused,
     judged_solution,
     make_level,
 )
 from proxcert.fast._clustering.solver import Solver, is_plain
 from proxcert.fast._path import WarmStart
-from proxcert.fast._run import SETTLED, Monitor, Settings, Start, carried_over
+from proxcert.fast._run import Monitor, Settings, Start, carried_over
 from proxcert.fast._threads import threaded
 from proxcert.model import Certificate, ClusteringProblem, Graph
 from proxcert.model.arrays import Floats, Indices
@@ -143,19 +143,18 @@ def walk(solver: Solver, certify: bool, grid: Floats, monitor: Monitor) -> Itera
     return _joined(solver, found, (threaded(next, walks, n_entries) for _ in grid))
 
 
-def is_fully_fused(problem: ClusteringProblem, last: Level) -> bool:
-    """Whether no edge is active, so that neither the objective nor the gap changes with λ."""
-    return last.status in SETTLED and last.n_clusters == problem.graph.n_components
-
-
 def _walk(solver: Solver, certify: bool, grid: Floats, monitor: Monitor) -> Iterator[Level]:
-    merger, last = None if certify else MergeOnly(solver.presolve, solver.settings), None
-    solver.needs_flows = False
+    """Once all is fused, neither the objective nor the gap changes with λ."""
+    if certify:
+        levels = solver.levels(grid, monitor)
+    else:
+        levels = map(MergeOnly(solver.presolve, solver.settings).level, grid.tolist())
+    last = None
     for lam in grid.tolist():
         if last and is_fully_fused(solver.problem, last):
             last = make_level(lam, last._certificate, last.status, 0, (last.labels, last.primal))
         else:
-            last = merger.level(lam) if merger else as_level(solver.solve(lam, None, monitor))
+            last = next(levels)
         yield last
 
 

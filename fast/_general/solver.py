@@ -11,7 +11,7 @@ import numpy as np
 from proxcert.fast._general import interior_point
 from proxcert.fast._general.admm import admm
 from proxcert.fast._general.context import Context, GroupIterate, GroupStart
-from proxcert.fast._path import Path, WarmStart, collect
+from proxcert.fast._path import Path, WarmStart, levels_along
 from proxcert.fast._run import SETTLED, Method, Monitor, Settings, Start, chosen, counted_from, run
 from proxcert.fast._threads import threaded
 from proxcert.model.arrays import EPS, Floats, Indices
@@ -170,4 +170,5 @@ def path(problem: SumOfNorms, grid: Floats, settings: Settings, to_the_end: bool
     def is_last(solution: SumOfNormsSolution) -> bool:
         return not to_the_end and (solution._is_null or solution._is_outweighed(settings.tol))
 
-    return SumOfNormsPath(problem, settings.tol, collect(grid, walk, is_last, settings.progress))
+    levels = tuple(levels_along(grid, walk, is_last, settings.progress))
+    return SumOfNormsPath(problem, settings.tol, levels)._in_order(grid)

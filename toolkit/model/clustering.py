@@ -10,7 +10,7 @@ from proxcert.model.arrays import Floats, Immutable, Indices, frozen
 from proxcert.model.gap import duality_gap
 from proxcert.model.graph import Graph, edge_lengths
 from proxcert.model.norms import DUAL_EXPONENT, as_exponent, as_norm
-from proxcert.model.partition import centered, components, medians
+from proxcert.model.partition import centered, components, means, medians, totals
 from proxcert.model.solution import Certificate, Fusing, robust_diameter
 from proxcert.model.validation import as_capacities, as_points, as_shaped, refuse
 
@@ -115,6 +115,17 @@ class ClusteringProblem(Immutable):
     def __repr__(self) -> str:
         n, p = self.X.shape
         return f"ClusteringProblem(n={n}, p={p}, n_edges={self.graph.n_edges}, norm={self.norm:g})"
+
+
+def contracted(problem: ClusteringProblem, labels: Indices) -> ClusteringProblem:
+    """The problem with each part as one point. Its objective is less by a constant."""
+    graph, masses, k = problem.graph, problem.sample_weight, int(labels.max()) + 1
+    ends = np.sort(labels[graph.edges], axis=1).astype(np.int64)
+    apart = ends[:, 0] != ends[:, 1]
+    keys, bundles = np.unique(ends[apart] @ [k, 1], return_inverse=True)
+    coarse = Graph(k, np.column_stack(np.divmod(keys, k)), totals(graph.weights[apart], bundles))
+    points = means(problem.X, masses, labels)
+    return ClusteringProblem(points, coarse, problem.norm, totals(masses, labels))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
