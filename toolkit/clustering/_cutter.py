@@ -1,7 +1,7 @@
 """Cut a path into clusters, and solve the levels that are cut again, tightly."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -75,6 +75,10 @@ class Cutter:
         tree = Tree.of(layout, _partitions(path, term), path.lambdas)
         return cls(path, points, layout, tree, progress, term)
 
+    def copy(self, solves: bool) -> Self:
+        """One whose cuts leave this one as it is."""
+        return replace(self, solves=solves, proved=dict(self.proved))
+
     def partitions(self) -> list[Indices]:
         """The labels at each level."""
         return _partitions(self.path, self.term)
@@ -98,7 +102,7 @@ class Cutter:
             warnings.warn(
                 f"no level of the path has {k} clusters, because the graph has more components; "
                 "the smaller ones joined their nearest",
-                stacklevel=4,
+                stacklevel=5,
             )
         parts = tree.cut(ranking.merges[: k - 1])
         labels, anchors = self._of_rows(parts)

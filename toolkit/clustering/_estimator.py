@@ -10,22 +10,21 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from proxcert import fast
 from proxcert.clustering import _confidence
+from proxcert.clustering._clusters import Clusters
 from proxcert.clustering._cutter import Cutter
 from proxcert.clustering._graphs import Layout, as_graph
-from proxcert.clustering._hierarchy import linkage, nested
 from proxcert.clustering._sample import LEAST, Sample
 from proxcert.clustering._scale import scale_of
-from proxcert.formulations import clustering_with_missing, huber_threshold, imputed
-from proxcert.model import ClusteringProblem, Graph
+from proxcert.clustering._solving import solved_path
+from proxcert.formulations import huber_threshold, imputed
+from proxcert.model import Graph
 from proxcert.model.arrays import Floats, Indices, Mask, Sparse
 from proxcert.model.builders import METRICS, unit_rows
 from proxcert.model.display import Summary
 from proxcert.model.graph import edge_lengths
-from proxcert.model.losses import Huber, Logistic, Loss, Poisson, Squared, as_loss
+from proxcert.model.losses import Huber, Logistic, Loss, Poisson, as_loss
 from proxcert.model.neighbors import nearest
-from proxcert.model.partition import means
 from proxcert.model.validation import (
     as_count,
     as_dense_rows,
@@ -37,7 +36,6 @@ from proxcert.model.validation import (
 )
 
 _CUT_PARAMETERS = ("n_clusters", "min_cluster_size", "outliers")
-_MOST_CERTIFIED_ROWS = 50_000
 _PLAUSIBLE = 0.001  # the least score of a candidate
 
 
@@ -179,7 +177,18 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         )
         self.graph_ = layout.graph
         self.loss_ = Huber(huber_threshold(table, self.graph_)) if self.loss == "huber" else loss
-        self._cutter = Cutter.of(self._path(table, masses), points, layout, self.progress)
+        path = solved_path(
+            table,
+            self.graph_,
+            masses,
+            loss=self.loss_,
+            norm=self.norm,
+            tol=self.tol,
+            certify=self.certify,
+            n_jobs=self.n_jobs,
+            progress=self.progress,
+        )
+        self._cutter = Cutter.of(path, points, layout, self.progress)
         return self._cut()
 
     def recut(
@@ -199,7 +208,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         for name in changes:
             require_choice(name, "a parameter of recut", _CUT_PARAMETERS)
         model: Self = copy.copy(self).set_params(n_clusters=n_clusters, **changes)
-        model._cutter = replace(self._cutter, solves=refine, proved=dict(self._cutter.proved))
+        model._cutter = self._cutter.copy(solves=refine)
         return model._cut()
 
     def predict(self, X: ArrayLike) -> Indices:
@@ -348,43 +357,32 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             return replace(layout, graph=graph)
         return Layout.given(graph, points, masses, kept)
 
-    def _path(self, table: Floats, masses: Floats) -> fast.ClusteringPath | fast.SumOfNormsPath:
-        if np.isnan(table).any() or self.loss_ != Squared():
-            problem = clustering_with_missing(
-                table, self.graph_, self.norm, masses, loss=self.loss_
-            )
-            return fast.path(problem, tol=self.tol, progress=self.progress)
-        return fast.path(
-            ClusteringProblem(table, self.graph_, self.norm, masses),
-            tol=self.tol,
-            certify=len(table) <= _MOST_CERTIFIED_ROWS if self.certify is None else self.certify,
-            n_jobs=self.n_jobs,
-            progress=self.progress,
-        )
-
     def _cut(self) -> Self:
-        cutter = self._cutter
-        cut = cutter.cut(*self._counts())
-        self.path_ = path = cutter.path
-        self.levels_ = np.searchsorted(path.lambdas, cut.lambdas)
-        self.lam_, self.gap_ = float(cut.lambdas.max()), float(path.gaps[self.levels_.max()])
-        self.proved_ = all(cutter.proved.get(lam) for lam in cut.lambdas)
-
-        partitions = cutter.partitions()
-        cores = _confidence.without_stragglers(cut.fused, self.levels_, partitions, path.lambdas)
-        labels = cut.labels if self.outliers == "attach" else cores
-        self.labels_ = np.where(self._blank, -1, labels)
-        self.fused_labels_, self.n_clusters_ = cut.fused, len(cut.lambdas)
-        self.attached_ = (self.labels_ >= 0) & (cut.fused < 0)
-        counted = (labels >= 0) & (cutter.layout.sample.firsts >= 0)
-        self.cluster_centers_ = means(self._rows[counted], self._weights[counted], labels[counted])
-
-        levels = nested(partitions)
-        self.linkage_ = linkage(levels, path.lambdas)
-        self.stabilities_ = _confidence.stabilities(levels, path.lambdas, cores)
-        self.evidence_ = cut.evidence
-        self.membership_ = _confidence.memberships(cutter.layout, self.labels_)
+        found = Clusters(self._cutter, *self._counts(), self.outliers == "attach", self._blank)
+        self._clusters, self.path_, self.levels_ = found, found.path, found.levels
+        self.lam_, self.gap_, self.proved_ = found.lam, found.gap, found.proved
+        self.labels_, self.fused_labels_, self.attached_ = found.labels, found.fused, found.attached
+        self.n_clusters_, self.evidence_ = len(found.levels), found.evidence
+        self.cluster_centers_ = found.centers(self._rows, self._weights)
         return self
+
+    @property
+    def linkage_(self) -> Floats:
+        """SciPy's linkage matrix, computed when it is first read."""
+        check_is_fitted(self)
+        return self._clusters.linkage
+
+    @property
+    def stabilities_(self) -> Floats:
+        """How long each cluster lasts along the path, computed when it is first read."""
+        check_is_fitted(self)
+        return self._clusters.stabilities
+
+    @property
+    def membership_(self) -> Floats:
+        """How firmly each row is held, computed when it is first read."""
+        check_is_fitted(self)
+        return self._clusters.membership
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
