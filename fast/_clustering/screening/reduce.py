@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 
+from proxcert.fast._clustering.contracted import contract
 from proxcert.fast._clustering.contraction import Coarsening
 from proxcert.fast._clustering.iterate import ClusterIterate, Iterates, judged, recovered
 from proxcert.fast._clustering.network import Network
@@ -15,8 +16,7 @@ from proxcert.fast._clustering.spanning import route, spanning, tree_labels
 from proxcert.fast._run import Settings, Start, counted_from, run
 from proxcert.model import ClusteringProblem
 from proxcert.model.arrays import Floats, Indices, Mask
-from proxcert.model.partition import centered, means, spreads, totals, within
-from proxcert.model.rounding import gamma
+from proxcert.model.partition import centered, means, within
 from proxcert.model.validation import require_choice
 
 # Gives a rooted forest of edges that are proved fused.
@@ -51,12 +51,7 @@ class Reduction:
         """Make each tree of a rooted forest one node, and carry an iterate over."""
         fine, masses = self.network, self.network.masses
         groups = tree_labels(len(masses), fine.edges, forest)
-        coarsening = Coarsening(fine, groups, fine.points.shape[1])
-        graph, points = coarsening.coarse, means(fine.points, masses, groups)
-        depths = totals(fine.depths, groups)
-        drift = (4 * depths + 4) * spreads(fine.points, masses, groups) / graph.masses
-        error = fine.data_error + gamma(1) * (graph.size(drift[:, None]) + graph.size(points))
-        self.network = Network(*graph.fields, points, fine.robust_scale, error, depths)
+        self.network, coarsening = contract(fine, groups)
         self.groups = groups[self.groups]
         self._steps.append((fine, forest, coarsening, iterate.dual))
         return Start(means(iterate.primal, masses, groups), coarsening.apply(iterate.dual)[0])

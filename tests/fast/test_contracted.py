@@ -1,0 +1,30 @@
+"""In rational arithmetic, a contracted network's certificate holds for the whole problem."""
+
+import exact
+import numpy as np
+import pytest
+from gmpy2 import mpq
+from helpers import chain
+
+import proxcert as pc
+from proxcert.fast._clustering.contracted import Contracted
+from proxcert.fast._clustering.presolve import Presolve
+
+
+@pytest.mark.parametrize("shift", [0, 1e9])
+def test_the_objective_bounds_the_whole_one_closely(norm, shift):
+    for rng in map(np.random.default_rng, range(10)):
+        X, masses = shift + rng.normal(size=(40, 2)), rng.choice([1, 0.3, 1e4], 40)
+        problem = pc.ClusteringProblem(X, chain(40, rng.uniform(size=39)), norm, masses)
+        presolve = Presolve(problem)
+        network = Contracted.of(presolve)
+        labels = np.arange(len(network.points))
+        for size in (3, 4):
+            groups = np.arange(len(network.points)) // size
+            network, labels = network.merged(groups)[0], groups[labels]
+        centers, flows = network.points * 0.9, np.zeros((len(network.edges), 1 + (norm != 1)))
+        found = network.scaled(0.3).certify(centers, flows)
+        rows, out = presolve.clusters_out(labels, centers)
+        general = pc.formulations.clustering(problem)
+        value = exact.sum_of_norms(general, 0.3, out[rows], [np.zeros((39, 2))])[0]
+        assert value <= mpq(found.objective) <= value * (1 + (1e-5 if shift else 1e-11))
