@@ -84,9 +84,9 @@ def test_a_count_that_the_grid_steps_past():
 
 
 def test_stability_by_hand():
-    levels = [np.arange(4), np.array([0, 0, 1, 2]), np.array([0, 0, 1, 1]), np.zeros(4, int)]
-    scores = stabilities(levels, np.array([0.0, 2, 6, 10]), np.array([0, 0, 1, 1]))
-    np.testing.assert_allclose(scores, [(1 + 0.8) / 2, (1 + 0.4) / 2])
+    cores, joined = np.array([0, 0, 1, 1, 2, -1, 3, 3]), np.array([0.0, 2, 0, 6, 0, 9, 0, 5])
+    scores = stabilities(cores, joined, np.array([10, 10, 10, np.inf]))
+    np.testing.assert_allclose(scores, [(1 + 0.8) / 2, (1 + 0.4) / 2, 0, 1])
 
 
 def test_a_forced_split_is_less_stable_than_a_real_cluster():

@@ -9,7 +9,7 @@ from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import proxcert as pc
-from proxcert.clustering._hierarchy import linkage, nested
+from proxcert.clustering._hierarchy import nested
 
 WINE = scale(load_wine().data)
 MOONS, SIDES = make_moons(300, noise=0.07, random_state=0)
@@ -118,8 +118,3 @@ def test_the_linkage_cuts_into_the_levels_of_the_path():
         path.lambdas, nested([path.labels(i) for i in range(len(path))]), strict=True
     ):
         assert same_partition(fcluster(model.linkage_, lam, "distance"), labels)
-
-
-def test_a_merge_that_splits_again_is_not_in_the_linkage():
-    levels = nested([np.array([0, 0, 1]), np.array([0, 1, 1]), np.array([0, 0, 0])])
-    assert linkage(levels, np.array([1.0, 2, 3])).tolist() == [[1, 2, 2, 2], [0, 3, 3, 3]]

@@ -99,7 +99,8 @@ def test_attached_rows_are_hollow():
 def test_dendrogram_joins_rows_at_the_heights_of_the_linkage(model):
     ax = drawn(pc.plot.dendrogram, model, names=range(len(X)))
     rows = np.array(texts(ax.get_xticklabels()), int)
-    heights = squareform(cophenet(model.linkage_))
+    lambdas = model.path_.lambdas  # it draws each merge at the next level
+    heights = lambdas[lambdas.searchsorted(squareform(cophenet(model.linkage_)))]
     parent = {tuple(line[0]): tuple(line[2]) for line in ax.collections[0].get_segments()}
     foot = min(y for _, y in parent)
 

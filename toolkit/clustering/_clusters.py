@@ -6,7 +6,9 @@ import numpy as np
 
 from proxcert.clustering import _confidence
 from proxcert.clustering._cutter import Cutter
-from proxcert.clustering._hierarchy import linkage, nested
+from proxcert.clustering._hierarchy import Hierarchy, is_shared
+from proxcert.clustering._linkage import linkage
+from proxcert.fast import ClusteringPath
 from proxcert.model.arrays import Floats, Indices, Mask
 from proxcert.model.partition import means
 
@@ -35,33 +37,52 @@ class Clusters:
         self.levels = np.searchsorted(path.lambdas, cut.lambdas)
         self.lam, self.gap = float(cut.lambdas.max()), float(path.gaps[self.levels.max()])
         self.proved = all(cutter.proved.get(lam) for lam in cut.lambdas)
-        self.fused, self.evidence = cut.fused, cut.evidence
-        labels = cut.labels if attach else self._cores
+        self.fused, self.evidence, self._anchors = cut.fused, cut.evidence, cut.anchors
+        labels = cut.labels if attach else self._cores()
         self.labels: Indices = np.where(blank, -1, labels)
         self.attached: Mask = (self.labels >= 0) & (cut.fused < 0)
-        self._counted = np.where(cutter.layout.sample.firsts >= 0, labels, -1)
 
     def centers(self, rows: Floats, weights: Floats) -> Floats:
         """The weighted mean of each cluster's rows, without those left out of the sample."""
-        counted = self._counted >= 0
-        return means(rows[counted], weights[counted], self._counted[counted])
+        counted = (self.labels >= 0) & (self._cutter.layout.sample.firsts >= 0)
+        return means(rows[counted], weights[counted], self.labels[counted])
 
     @cached_property
     def linkage(self) -> Floats:
-        return linkage(nested(self._cutter.partitions()), self.path.lambdas)
+        return linkage(self._hierarchy, self.path.lambdas, self._centroids)
 
     @cached_property
     def stabilities(self) -> Floats:
-        levels = nested(self._cutter.partitions())
-        return _confidence.stabilities(levels, self.path.lambdas, self._cores)
+        met = is_shared(self._hierarchy.branches(self._anchors)[0])
+        ends = np.where(met[-1], self.path.lambdas[met.argmax(axis=0)], np.inf)
+        return _confidence.stabilities(self._cores(), self._joined, ends)
 
     @cached_property
     def membership(self) -> Floats:
         return _confidence.memberships(self._cutter.layout, self.labels)
 
     @cached_property
+    def _hierarchy(self) -> Hierarchy:
+        return self._cutter.hierarchy()
+
+    @cached_property
+    def _joined(self) -> Floats:
+        """The λ at which each fused row joins its cluster."""
+        pairs = np.column_stack([np.arange(len(self.fused)), self._anchors[self.fused]])
+        levels = np.minimum(self._hierarchy.meetings(pairs), self.levels[self.fused])
+        return self.path.lambdas[levels]
+
     def _cores(self) -> Indices:
-        partitions = self._cutter.partitions()
-        return _confidence.without_stragglers(
-            self.fused, self.levels, partitions, self.path.lambdas
-        )
+        return _confidence.without_stragglers(self.fused, self._joined)
+
+    def _centroids(self, level: int, firsts: Indices) -> Floats | None:
+        """Those of a level's nested clusters, unless they would take a solve."""
+        if not isinstance(path := self.path, ClusteringPath):
+            return path.centroids(level)[firsts]
+        if not (centers := path._levels[level].primal).size:
+            return None
+        return centers if len(centers) == len(firsts) else centers[path.labels(level)[firsts]]
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without what is computed on request."""
+        return {name: each for name, each in vars(self).items() if not hasattr(Clusters, name)}

@@ -1,67 +1,44 @@
 """How firmly each row and each cluster is held."""
 
-import bisect
 import math
 from collections.abc import Sequence
 
 import numpy as np
 from joblib import Parallel, delayed
 
-from proxcert import fast
 from proxcert.clustering._cutter import Cutter
 from proxcert.clustering._graphs import Layout
+from proxcert.fast._clustering.outline import outline
 from proxcert.model import ClusteringProblem, Graph
 from proxcert.model.arrays import Floats, Indices, Mask
-from proxcert.model.partition import first_members, medians
+from proxcert.model.partition import medians
 
 _BULK, _LATE = 0.9, 100.0
 _SHARE = 2 / 3  # of the observations in a resample; about what a bootstrap draws
+_TOL = 1e-6  # of a resample's path
 WEIGHTLESS = 1e-3  # of the least mass, for a row of weight 0, which a graph may pass through
 
 
-def without_stragglers(
-    fused: Indices, levels: Indices, partitions: Sequence[Indices], lambdas: Floats
-) -> Indices:
-    """−1 also for a row that joined its cluster at over 100 times the λ by which 90% had.
+def without_stragglers(fused: Indices, joined: Floats) -> Indices:
+    """−1 also for a row that ``joined`` its cluster at over 100 times the λ by which 90% had.
 
     A lone point is light, so even a distant one is pulled in long before two clusters meet.
     """
-
-    def core(members: Indices, level: int) -> Indices:
-        def bulk(level: int) -> Indices:
-            labels = partitions[level][members]
-            found, counts = np.unique(labels, return_counts=True)
-            inside: Indices = members[labels == found[counts.argmax()]]
-            return inside
-
-        formed = bisect.bisect_left(range(level), _BULK * len(members), key=lambda i: len(bulk(i)))
-        return bulk(min(int(np.searchsorted(lambdas, _LATE * lambdas[formed], "right")) - 1, level))
-
-    cores = np.full(len(fused), -1)
-    _, *members = np.split(np.argsort(fused), np.cumsum(np.bincount(fused + 1))[:-1])
-    for label, (rows, level) in enumerate(zip(members, levels, strict=True)):
-        cores[core(rows, level)] = label
-    return cores
+    sizes = np.bincount(fused + 1)
+    places = np.cumsum(sizes)[:-1] + np.ceil(_BULK * sizes[1:]).astype(np.int64) - 1
+    formed = joined[np.lexsort((joined, fused))[places]]
+    return np.where(joined > _LATE * formed[fused], -1, fused)
 
 
-def stabilities(levels: Sequence[Indices], lambdas: Floats, cores: Indices) -> Floats:
-    """For each core, the mean of ``1 − λ_in/λ_out`` over its points, or 0 for a single point.
+def stabilities(cores: Indices, joined: Floats, ends: Floats) -> Floats:
+    """For each core, the mean of ``1 − λ_in/λ_out`` over its rows, or 0 for a single row.
 
-    A point is in from where it joins the core's largest part, and out where the core meets another.
+    λ_in is where each row ``joined`` it, and λ_out where it ``ends`` by meeting another.
     """
-    rows = np.flatnonzero(cores >= 0)
-    owners, k = cores[rows], cores.max() + 1
-    anchors, sizes = rows[first_members(owners)], np.bincount(owners)
-    ends, held = np.full(k, np.inf), np.zeros(k)
-    for labels, lam, span in zip(
-        levels, lambdas, np.diff(lambdas, append=lambdas[-1]), strict=True
-    ):
-        met = np.bincount(labels[anchors])[labels[anchors]] > 1
-        ends[met] = np.minimum(ends[met], lam)
-        parts, most = labels[rows], np.zeros(k, np.int64)
-        np.maximum.at(most, owners, np.bincount(parts)[parts])
-        held += np.isinf(ends) * span * np.minimum(most / sizes, 1)
-    return np.where(np.isinf(ends), 1, held / np.maximum(ends, np.finfo(float).tiny)) * (sizes > 1)
+    owners, sizes = cores[cores >= 0], np.bincount(cores + 1)[1:]
+    ends = np.maximum(ends, np.finfo(float).tiny)[owners]
+    held = 1 - np.minimum(joined[cores >= 0], ends) / ends
+    return np.asarray(np.bincount(owners, held) / sizes * (sizes > 1))
 
 
 def memberships(layout: Layout, labels: Indices) -> Floats:
@@ -119,7 +96,7 @@ def _refit(
         layout = Layout.given(graph, sample.points, masses, np.ones_like(kept))
     points = layout.sample.points
     problem = ClusteringProblem(points, layout.graph, norm, layout.sample.masses)
-    cutter = Cutter.of(fast.path(problem, certify=False, progress=False), points, layout, False)
+    cutter = Cutter.of(outline(problem, _TOL), points, layout, False)
     ranking = cutter.ranking(least and math.ceil(_SHARE * least))
-    found = cutter.tree.cut(ranking.merges[: (k or ranking.best()) - 1])
+    found = cutter.branches.tree.cut(ranking.merges[: (k or ranking.best()) - 1])
     return found if layout.near else found[kept]

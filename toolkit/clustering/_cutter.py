@@ -2,24 +2,23 @@
 
 import warnings
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from proxcert import fast
 from proxcert.clustering._evidence import judge_of
 from proxcert.clustering._graphs import Layout
+from proxcert.clustering._hierarchy import Hierarchy, is_shared
 from proxcert.clustering._selection import Ranking
+from proxcert.clustering._tightening import tightened
 from proxcert.clustering._tree import Tree
-from proxcert.fast import ClusteringPath, FastSolution, SumOfNormsPath
-from proxcert.model import RoundingWarning, SumOfNormsSolution
+from proxcert.fast import ClusteringPath, SumOfNormsPath
 from proxcert.model.arrays import Floats, Indices
+from proxcert.model.merges import Merges
 from proxcert.model.neighbors import nearest
 from proxcert.model.partition import first_members
 
-_TIGHTENING = 1e-3  # a small gap settles the objective long before it settles the labels
-_PROOF_SWEEPS = 1_000
-_NEAR = 1.5  # a solution within this ratio of λ is a good start
 _FOREIGN = 10  # rows of its own that a cluster gives up, rather than take one of another's
 _SLACK, _SOLVED = 0.01, 0.1  # the share that it gives up for a common level; for a solved one
 
@@ -31,6 +30,33 @@ class Cut(NamedTuple):
     fused: Indices
     lambdas: Floats
     evidence: Floats
+    anchors: Indices  # the row from which its largest branch grew
+
+
+@dataclass(eq=False)
+class Branches:
+    """A path's merges as it was first solved, so that no cut depends on an earlier one.
+
+    What follows from them is kept once it is needed, but is not pickled.
+    """
+
+    layout: Layout
+    merges: Merges
+    lambdas: Floats
+    rankings: dict[int | None, Ranking] = field(default_factory=dict)
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        """Over the rows."""
+        return Hierarchy.of(self.merges, len(self.lambdas))
+
+    @cached_property
+    def tree(self) -> Tree:
+        """Over the observations."""
+        return Tree.of(self.layout, self.hierarchy, self.lambdas)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.layout, self.merges, self.lambdas)
 
 
 @dataclass
@@ -42,8 +68,7 @@ class Cutter:
     path : ClusteringPath or SumOfNormsPath
     points : ndarray of shape (n, p)
     layout : Layout
-    tree : Tree
-        Of the path as it was first solved, so that no cut depends on an earlier one.
+    branches : Branches
     term : int
         On the path of a `SumOfNorms`, the term whose graph joins the points.
     solves : bool
@@ -55,12 +80,11 @@ class Cutter:
     path: ClusteringPath | SumOfNormsPath
     points: Floats
     layout: Layout
-    tree: Tree
+    branches: Branches
     progress: bool
     term: int = 0
     solves: bool = True
     proved: dict[float, bool] = field(default_factory=dict)
-    _rankings: dict[int | None, Ranking] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -71,27 +95,31 @@ class Cutter:
         progress: bool,
         term: int = 0,
     ) -> Self:
-        """For a path on the layout's graph."""
-        tree = Tree.of(layout, _partitions(path, term), path.lambdas)
-        return cls(path, points, layout, tree, progress, term)
+        """For a path on the layout's graph, as it comes from the solver."""
+        if isinstance(path, ClusteringPath):
+            merges = path._merges
+        else:
+            merges = Merges.of(len(points), (path.labels(i, term) for i in range(len(path))))
+        return cls(path, points, layout, Branches(layout, merges, path.lambdas), progress, term)
 
     def copy(self, solves: bool) -> Self:
         """One whose cuts leave this one as it is."""
         return replace(self, solves=solves, proved=dict(self.proved))
 
-    def partitions(self) -> list[Indices]:
-        """The labels at each level."""
-        return _partitions(self.path, self.term)
+    def hierarchy(self) -> Hierarchy:
+        """That of ``path``, with the levels that were tightened."""
+        changed = {level: self._labels(level) for level in self._solved()}
+        return Hierarchy.of(self.branches.merges, len(self.path), changed)
 
     def ranking(self, least: int | None) -> Ranking:
         """The splits that leave clusters of this least size."""
-        if least not in self._rankings:
-            self._rankings[least] = Ranking.of(judge_of(self.layout, self.tree), least)
-        return self._rankings[least]
+        if least not in (rankings := self.branches.rankings):
+            rankings[least] = Ranking.of(judge_of(self.layout, self.branches.tree), least)
+        return rankings[least]
 
     def cut(self, k: int | None, least: int | None) -> Cut:
         """Into k clusters, or into the number that scores best."""
-        ranking, tree = self.ranking(least), self.tree
+        ranking, tree = self.ranking(least), self.branches.tree
         if k and k > (most := len(ranking.merges) + 1):
             size = f" of min_cluster_size={least}" if least else ""
             raise ValueError(
@@ -106,17 +134,18 @@ class Cutter:
             )
         parts = tree.cut(ranking.merges[: k - 1])
         labels, anchors = self._of_rows(parts)
-        levels = self._tightened(labels, anchors)
+        levels = self._levels(labels, anchors, self.solves)
 
-        fused, partitions = np.full(len(labels), -1), self.partitions()
+        fused = np.full(len(labels), -1)
         for level in np.unique(levels):
-            owners = np.full(len(labels), -1)
-            owners[partitions[level][anchors[levels == level]]] = np.flatnonzero(levels == level)
-            np.maximum(fused, owners[partitions[level]], out=fused)
+            owners, partition = np.full(len(labels), -1), self._labels(level)
+            owners[partition[anchors[levels == level]]] = np.flatnonzero(levels == level)
+            np.maximum(fused, owners[partition], out=fused)
         fused[anchors] = np.arange(k)
         labels = np.where(fused < 0, labels, fused)
-        loose = labels < 0
-        labels[loose] = labels[~loose][nearest(self.points[~loose], self.points[loose], 1)[1][:, 0]]
+        if (loose := labels < 0).any():
+            closest = nearest(self.points[~loose], self.points[loose], 1)[1][:, 0]
+            labels[loose] = labels[~loose][closest]
 
         evidence = np.full(k, np.nan)
         sides = parts[tree.edges[ranking.merges[: k - 1]]]
@@ -124,77 +153,72 @@ class Cutter:
         order = np.argsort(first_members(labels))
         labels = np.argsort(order)[labels]
         lambdas = self.path.lambdas[levels[order]]
-        return Cut(labels, np.where(fused < 0, -1, labels), lambdas, evidence[order])
+        return Cut(
+            labels, np.where(fused < 0, -1, labels), lambdas, evidence[order], anchors[order]
+        )
 
     def lambdas(self, merges: Indices) -> Floats:
         """The λ at which each cluster would be cut, without these merges."""
-        return self.path.lambdas[self._levels(*self._of_rows(self.tree.cut(merges)))]
+        labels, anchors = self._of_rows(self.branches.tree.cut(merges))
+        return self.path.lambdas[self._levels(labels, anchors, solves=False)]
 
     def _of_rows(self, parts: Indices) -> tuple[Indices, Indices]:
         """The rows' labels, −1 outside the sample, and a row in each cluster's largest branch."""
         sample = self.layout.sample
         labels = np.full(len(sample.firsts) + 1, -1)
         labels[sample.rows] = parts
-        return labels[sample.firsts], sample.rows[self.tree.trunks(parts)]
+        return labels[sample.firsts], sample.rows[self.branches.tree.trunks(parts)]
 
-    def _levels(self, labels: Indices, anchors: Indices) -> Indices:
+    def _levels(self, labels: Indices, anchors: Indices, solves: bool) -> Indices:
         """For each cluster, a level that fuses its anchor with most of it, and with little else.
 
-        Clusters share levels where they can, as each level costs a solve.
+        The hierarchy tells how well each level fits, but for merges that are undone and levels
+        that are solved again. So choose again, until every level in use was judged by its labels.
         """
-        fits, inside = np.empty((len(self.path), len(anchors))), labels >= 0
-        rows, owners = np.flatnonzero(inside), labels[inside]
-        for level, parts in enumerate(self.partitions()):
-            branches = parts[anchors]
-            own = np.bincount(owners, parts[rows] == branches[owners])
-            foreign = np.bincount(parts)[branches] - own
-            shared = np.bincount(branches)[branches] > 1
-            fits[level] = np.where(shared, -np.inf, own - _FOREIGN * foreign)
-        sizes, levels = np.bincount(owners), np.full(len(anchors), -1)
-        fits[np.isin(self.path.lambdas, list(self.proved))] += _SOLVED * sizes
-        good = fits >= fits.max(axis=0) - _SLACK * sizes
-        while (waiting := levels < 0).any():
-            level = np.lexsort((fits[:, waiting].sum(axis=1), good[:, waiting].sum(axis=1)))[-1]
-            levels[waiting & good[level]] = level
-        return levels
-
-    def _tightened(self, labels: Indices, anchors: Indices) -> Indices:
-        """Choose again until every level that is used has been solved tightly."""
+        rows, k, hierarchy = np.flatnonzero(labels >= 0), len(anchors), self.branches.hierarchy
+        owners, lambdas, start = labels[rows], self.branches.lambdas, None
+        entries = hierarchy.meetings(np.column_stack([rows, anchors[owners]])).astype(np.int64)
+        own = np.bincount(entries * k + owners, minlength=(len(lambdas) + 1) * k).reshape(-1, k)
+        fits = _fits(own[:-1].cumsum(axis=0), *hierarchy.branches(anchors))
+        sizes, judged, waiting = np.bincount(owners), set(), self._solved()
         while True:
-            levels, solution = self._levels(labels, anchors), None
-            loose = set(self.path.lambdas[levels].tolist()) - set(self.proved)
-            if not loose or not self.solves:
+            for level in waiting:
+                if solves and lambdas[level] not in self.proved:
+                    start, proved = tightened(self.path, level, start, self.progress)
+                    self.path = self.path.including(start)  # type: ignore[arg-type]
+                    self.proved[start.lam] = proved
+                parts = self._labels(level)
+                branches = parts[anchors]
+                own = np.bincount(owners, parts[rows] == branches[owners])
+                fits[level] = _fits(own, branches[None], np.bincount(parts)[branches])
+                fits[level] += _SOLVED * sizes * (lambdas[level] in self.proved)
+                judged.add(level)
+            levels = _shared_levels(fits, sizes)
+            if not (waiting := sorted(set(levels.tolist()) - judged)):
                 return levels
-            for lam in sorted(loose):
-                solution = self._solve(lam, solution)
-                self.proved[lam] = self._prove(solution)
 
-    def _solve(
-        self, lam: float, start: FastSolution | SumOfNormsSolution | None
-    ) -> FastSolution | SumOfNormsSolution:
-        """Solve a level at a tighter tolerance, or as near to that as float64 goes."""
-        path, tol = self.path, _TIGHTENING * self.path.tol
-        with warnings.catch_warnings(action="ignore", category=RoundingWarning):
-            if start is None or lam > _NEAR * start.lam:
-                start = path.solution(int(np.searchsorted(path.lambdas, lam)))
-            # The problem and its solutions are of one kind, which mypy cannot see.
-            solution = fast.solve(path.problem, lam, tol, start=start, progress=self.progress)  # type: ignore[arg-type]
-        self.path = path.including(solution)  # type: ignore[arg-type]
-        return solution
+    def _solved(self) -> list[int]:
+        """The levels that were tightened."""
+        return [int(level) for level in self.branches.lambdas.searchsorted(list(self.proved))]
 
-    def _prove(self, solution: FastSolution | SumOfNormsSolution) -> bool:
+    def _labels(self, level: int) -> Indices:
         path = self.path
-        if not (isinstance(path, ClusteringPath) and isinstance(solution, FastSolution)):
-            return False
-        proof = fast.prove_partition(
-            path.problem, solution, max_iter=_PROOF_SWEEPS, progress=self.progress
+        return (
+            path.labels(level, self.term)
+            if isinstance(path, SumOfNormsPath)
+            else path.labels(level)
         )
-        if proof.proved:
-            self.path = path.including(proof.solution)
-        return proof.proved
 
 
-def _partitions(path: ClusteringPath | SumOfNormsPath, term: int) -> list[Indices]:
-    if isinstance(path, SumOfNormsPath):
-        return [path.labels(level, term) for level in range(len(path))]
-    return [path.labels(level) for level in range(len(path))]
+def _fits(own: Floats | Indices, branches: Indices, sizes: Indices) -> Floats:
+    """How well each level suits each cluster, whose anchor's branch has so many of its own rows."""
+    return np.where(is_shared(branches), -np.inf, own - _FOREIGN * (sizes - own))
+
+
+def _shared_levels(fits: Floats, sizes: Indices) -> Indices:
+    """For each cluster, a level that is about its best. They share, as each level costs a solve."""
+    good, levels = fits >= fits.max(axis=0) - _SLACK * sizes, np.full(len(sizes), -1)
+    while (waiting := levels < 0).any():
+        level = np.lexsort((fits[:, waiting].sum(axis=1), good[:, waiting].sum(axis=1)))[-1]
+        levels[waiting & good[level]] = level
+    return levels

@@ -9,19 +9,17 @@ constants were fitted together; `docs/clustering.md` says on what. This is no p-
 
 import math
 import sys
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from proxcert.clustering import _valleys
+from proxcert.clustering._balls import Balls
 from proxcert.clustering._graphs import Layout
 from proxcert.clustering._neighborhood import Neighborhood
 from proxcert.clustering._sample import NEIGHBORS, probes
 from proxcert.clustering._tree import Tree
-from proxcert.model import Graph
 from proxcert.model.arrays import Floats, Indices, Mask
-from proxcert.model.jit import kernel
 
 _BAR = 1.2
 _NECK = 3.0  # the evidence of a neck that is about the thinnest that chance leaves
@@ -36,18 +34,15 @@ class Judge:
 
     def __init__(self, layout: Layout, tree: Tree) -> None:
         self.tree, self.sample, self._n = tree, layout.sample, len(tree.leaves)
-        # λ at each observation's first merge. Copies of one row do not count.
-        merges = np.flatnonzero(np.diff(self.sample.rows[tree.edges]))
-        self._births = np.full(self._n, np.inf)
-        np.minimum.at(self._births, tree.edges[merges].ravel(), tree.lambdas[merges].repeat(2))
+        self.edges: Indices = np.empty((0, 2), np.int64)  # those that it needs between clusters
 
-    def __call__(self, merge: int, large: Indices, small: Indices, labels: Indices) -> float:
-        """Judge the clusters that a merge would join. ``labels`` has all clusters of the moment."""
+    def __call__(self, merge: int, large: Indices, small: Indices, border: Indices) -> float:
+        """Judge the clusters that a merge would join. ``border`` indexes the `edges` between them."""
         if np.isinf(self.tree.lambdas[merge]):  # they are components of the graph
             return math.inf
-        return self._evidence(merge, large, small, labels) - _BAR
+        return self._evidence(merge, large, small, border) - _BAR
 
-    def _evidence(self, merge: int, large: Indices, small: Indices, labels: Indices) -> float:
+    def _evidence(self, merge: int, large: Indices, small: Indices, border: Indices) -> float:
         """The smaller must last, and their means differ by more than a search through N finds."""
         sides = [self.sample.points[side] for side in (large, small)]
         step = sides[0].mean(axis=0) - sides[1].mean(axis=0)
@@ -63,6 +58,14 @@ class Judge:
         least = max(math.sqrt(self._n) / 4, self._n / 400)  # so there are a few hundred at most
         return (self.tree.sizes >= least) | np.isinf(self.tree.lambdas)
 
+    @cached_property
+    def _births(self) -> Floats:
+        """λ at each observation's first merge. Copies of one row do not count."""
+        tree, births = self.tree, np.full(self._n, np.inf)
+        merges = np.flatnonzero(np.diff(self.sample.rows[tree.edges]))
+        np.minimum.at(births, tree.edges[merges].ravel(), tree.lambdas[merges].repeat(2))
+        return births
+
     def _lifetime(self, merge: int, small: Indices) -> float:
         """Twice the span of log λ since half of the smaller cluster began to fuse."""
         births = self._births[small]
@@ -76,18 +79,22 @@ class DensityJudge(Judge):
 
     def __init__(self, layout: Layout, tree: Tree, near: Neighborhood) -> None:
         super().__init__(layout, tree)
-        self._near, points = near, layout.sample.points
-        self._adjacency = Graph(self._n, near.edges, near.weights).to_sparse()
-        self._log_degrees = np.log(self._adjacency.sum(axis=1))
-        # How much the core radius differs between neighbours: the data's own sampling noise.
-        ends, steps = near.edges.ravel(), np.abs(np.diff(np.log(near.radii)[near.edges]))
-        self._roughness = np.bincount(ends, steps.repeat(2)) / np.bincount(ends)
-        self._index = cache(lambda stride: KDTree(points[::stride]))
+        self._near, self.edges, sample = near, near.edges, layout.sample
+        self._log_degrees = np.log(self._at_ends(near.weights))
+        self._balls = cache(lambda step: Balls(sample.points[::step], sample.masses[::step]))
 
-    def _evidence(self, merge: int, large: Indices, small: Indices, labels: Indices) -> float:
-        block = self._adjacency[small].tocoo()
-        across = labels[block.col] == labels[large[0]]
-        weights, ends = block.data[across], np.array([small[block.row], block.col])[:, across]
+    @cached_property
+    def _roughness(self) -> Floats:
+        """How much the core radius differs between neighbours: the data's own sampling noise."""
+        (i, j), radii = self.edges.T, np.log(self._near.radii)
+        return self._at_ends(np.abs(radii[i] - radii[j])) / self._at_ends(None)
+
+    def _at_ends(self, values: Floats | None) -> Floats:
+        """For each observation, the sum over its edges, or their number."""
+        return np.add(*(np.bincount(ends, values, self._n) for ends in self.edges.T), dtype=float)
+
+    def _evidence(self, merge: int, large: Indices, small: Indices, border: Indices) -> float:
+        weights = self._near.weights[border]
         sides = large[probes(len(large), _ENOUGH)], small[probes(len(small), _ENOUGH)]
         both = np.append(large, small)[probes(len(large) + len(small), _ENOUGH)]
         growth = float(self._near.growth[both].mean())
@@ -102,9 +109,9 @@ class DensityJudge(Judge):
 
         evidence -= math.log(self._n / len(small))
         if flattest > 1 / _FEW_DIMENSIONS:
-            border = ends[:, np.argsort(-weights, kind="stable")[: _valleys.BORDER]]
+            ends = self.edges[border[np.argsort(-weights, kind="stable")[: _valleys.BORDER]]].T
             noise = max(float(self._roughness[both].mean()) / _POISSON, 1 / 3)
-            evidence += self._valley_in_space(sides, border, len(small)) / math.pow(noise, 1.5)
+            evidence += self._valley_in_space(sides, ends, len(small)) / math.pow(noise, 1.5)
             # Along a thread, any one long step parts it, and there are N of those.
             thread = max(2 * float(self._growth(growth)) - 1, 0) ** 2
             return evidence - 0.4 * thread * math.log(1 + self._n / 50)
@@ -115,8 +122,8 @@ class DensityJudge(Judge):
 
     def worth_testing(self) -> Mask:
         """A small cluster's valley cannot pay for its size unless its neck does most of that."""
-        tree, A = self.tree, self._adjacency
-        cuts = _cuts(A.indptr, A.indices, A.data, tree.leaves, tree.runs)
+        tree = self.tree
+        cuts = np.maximum(tree.between(self.edges, self._near.weights), 1e-300)
         degree, growth = (
             tree.sums(each)[:, 1] / tree.sizes for each in (self._log_degrees, self._near.growth)
         )
@@ -149,14 +156,14 @@ class DensityJudge(Judge):
         chance = np.minimum(1 + 2 * (2 * growth) ** 3.5, 4 * math.log(1 + self._n / 6))
         return np.asarray(_NECK * np.maximum((thinness + border) / chance, -1))
 
-    def _valley_in_space(self, sides: tuple[Indices, Indices], border: Indices, size: int) -> float:
+    def _valley_in_space(self, sides: tuple[Indices, Indices], ends: Indices, size: int) -> float:
         points, masses = self.sample.points, self.sample.masses
-        first, second = (_valleys.summits(points[side], masses[side]) for side in sides)
+        first, second = (
+            _valleys.summits(points.take(side, axis=0), masses[side]) for side in sides
+        )
         coarse = 4 ** int(math.log(max(size / 256, 1), 4))  # a thinned sample has wider balls
         return max(
-            _valleys.in_space(
-                self._index(step), masses[::step], first, second, points[border], size / step
-            )
+            _valleys.in_space(self._balls(step), first, second, points[ends], size / step)
             for step in {1, coarse}
         )
 
@@ -176,17 +183,3 @@ def judge_of(layout: Layout, tree: Tree) -> Judge:
     if layout.near and len(tree.edges):
         return DensityJudge(layout, tree, layout.near)
     return Judge(layout, tree)
-
-
-@kernel
-def _cuts(
-    starts: Indices, others: Indices, weights: Floats, leaves: Indices, runs: Indices
-) -> Floats:
-    """The weight of the edges between the two branches of each merge."""
-    cuts, place = np.zeros(len(runs)), np.argsort(leaves)
-    for t in range(len(runs)):
-        for i in leaves[runs[t, 1] : runs[t, 2]]:
-            for e in range(starts[i], starts[i + 1]):
-                if runs[t, 0] <= place[others[e]] < runs[t, 1]:
-                    cuts[t] += weights[e]
-    return np.maximum(cuts, 1e-300)

@@ -8,7 +8,9 @@ import numpy as np
 
 from proxcert.clustering._evidence import Judge
 from proxcert.clustering._sample import LEAST
+from proxcert.clustering._tree import rising
 from proxcert.model.arrays import Floats, Indices
+from proxcert.model.partition import within
 
 _CONTRAST, _MOST_CONTRAST = 0.12, 30.0
 _FIRST = 0.5  # more evidence, to claim that there is any structure at all
@@ -34,7 +36,7 @@ class Ranking:
     def of(cls, judge: Judge, min_cluster_size: int | None) -> Self:
         """Without a least size, merges of single observations come last, for when k is large."""
         tree = judge.tree
-        masses = tree.sums(judge.sample.masses).min(axis=1)
+        masses = np.minimum(*tree.sums(judge.sample.masses).T)
         allowed = (tree.lambdas > 0) & (masses >= (min_cluster_size or 0) * (1 - 1e-9))
         tested = (
             allowed & judge.worth_testing() & (tree.sizes >= (1 if min_cluster_size else LEAST))
@@ -48,8 +50,8 @@ class Ranking:
             merges.append(weakest := min(clusters.standing, key=clusters.rank))
             clusters.join(weakest)
         rest = np.flatnonzero(allowed & ~tested)
-        rest = rest[np.argsort(masses[rest], kind="stable")]
-        found = np.array([-math.inf] * len(rest) + [evidence[merge] for merge in merges])
+        rest = rest[rising(masses[rest])]
+        found = np.append(np.full(len(rest), -math.inf), [evidence[merge] for merge in merges])
         return cls(np.append(rest, np.array(merges, np.int64))[::-1], found[::-1])
 
     def scores(self) -> Floats:
@@ -76,8 +78,11 @@ class _Clusters:
     def __init__(self, judge: Judge, merges: Indices) -> None:
         self.standing = dict.fromkeys(merges.tolist())  # a set, in the order of the path
         self._judge, self._labels = judge, judge.tree.cut(merges)
-        order = np.argsort(self._labels, kind="stable")
-        self._members = np.split(order, np.cumsum(np.bincount(self._labels))[:-1])
+        self._members = _grouped(self._labels, len(merges) + 1)
+        # The judge's edges that leave each cluster.
+        crossing = np.flatnonzero(~within(judge.edges, self._labels))
+        ends = _grouped(self._labels[judge.edges[crossing]].ravel(), len(merges) + 1)
+        self._rims = [crossing[each // 2] for each in ends]
         self._verdicts: dict[int, tuple[float, int, int]] = {}  # evidence, and for which sizes
 
     def settle(self) -> None:
@@ -111,6 +116,8 @@ class _Clusters:
         kept, lost = self._labels[[large[0], small[0]]]
         self._members[kept], self._members[lost] = np.append(large, small), np.arange(0)
         self._labels[small] = kept
+        rim = np.append(self._rims[kept], self._rims[lost])
+        self._rims[kept] = rim[~within(self._judge.edges.take(rim, axis=0), self._labels)]
         del self.standing[merge]
 
     def _sides(self, merge: int) -> list[Indices]:
@@ -122,5 +129,12 @@ class _Clusters:
         if merge in self.standing:
             large, small = self._sides(merge)
             if self._verdicts.get(merge, ())[1:] != (sizes := (len(large), len(small))):
-                self._verdicts[merge] = self._judge(merge, large, small, self._labels), *sizes
+                rim = self._rims[self._labels[small[0]]]
+                i, j = self._labels[self._judge.edges[rim].T] == self._labels[large[0]]
+                self._verdicts[merge] = self._judge(merge, large, small, rim[i | j]), *sizes
         return self._verdicts[merge]
+
+
+def _grouped(labels: Indices, n_parts: int) -> list[Indices]:
+    """Each part's places."""
+    return np.split(rising(labels), np.cumsum(np.bincount(labels, minlength=n_parts))[:-1])

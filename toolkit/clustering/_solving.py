@@ -3,12 +3,15 @@
 import numpy as np
 
 from proxcert import fast
+from proxcert.fast._clustering.bands import edge_cost
+from proxcert.fast._clustering.outline import outline
 from proxcert.formulations import clustering_with_missing
 from proxcert.model import ClusteringProblem, Graph
 from proxcert.model.arrays import Floats
 from proxcert.model.losses import Loss, Squared
 
-_MOST_CERTIFIED_ROWS = 50_000
+# Edges times their cost, at each of the 200 or so levels of any path: about 10,000 rows in a plane.
+_MOST_CERTIFIED_WORK = 250_000
 
 
 def solved_path(
@@ -27,10 +30,9 @@ def solved_path(
     if np.isnan(table).any() or loss != Squared():
         problem = clustering_with_missing(table, graph, norm, masses, loss=loss)
         return fast.path(problem, tol=tol, progress=progress)
-    return fast.path(
-        ClusteringProblem(table, graph, norm, masses),
-        tol=tol,
-        certify=len(table) <= _MOST_CERTIFIED_ROWS if certify is None else certify,
-        n_jobs=n_jobs,
-        progress=progress,
-    )
+    plain = ClusteringProblem(table, graph, norm, masses)
+    if certify is None:
+        certify = graph.n_edges * edge_cost(table.shape[1]) <= _MOST_CERTIFIED_WORK
+    if not certify:
+        return outline(plain, tol, n_jobs, progress)
+    return fast.path(plain, tol=tol, n_jobs=n_jobs, progress=progress)

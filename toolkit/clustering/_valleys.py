@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from scipy.spatial import KDTree
 
+from proxcert.clustering._balls import Balls
 from proxcert.clustering._sample import probes
 from proxcert.model.arrays import Floats
-from proxcert.model.jit import kernel, n_threads
+from proxcert.model.jit import kernel, vector_kernel
 
 BORDER = 32  # the strongest edges between two clusters, among which the pass is sought
 _SUMMITS = 48
@@ -17,18 +17,17 @@ _RIDGE = 0.1  # of the largest variance
 
 def summits(points: Floats, masses: Floats) -> Floats:
     """Where a cluster's peak is sought: some of its points, and last the most central one."""
-    central = np.linalg.norm(points - np.average(points, axis=0, weights=masses), axis=1).argmin()
+    offsets = points - masses @ points / masses.sum()
+    central = np.einsum("ik,ik->i", offsets, offsets).argmin()
     return points[np.append(probes(len(points), _SUMMITS), central)]
 
 
-def in_space(
-    index: KDTree, masses: Floats, first: Floats, second: Floats, border: Floats, size: float
-) -> float:
+def in_space(balls: Balls, first: Floats, second: Floats, border: Floats, size: float) -> float:
     """Compare counts in equal balls, at the lower peak and at the highest pass, at the best scale.
 
     Parameters
     ----------
-    index, masses
+    balls
         The observations that are counted.
     first, second
         Each cluster's `summits`.
@@ -37,35 +36,42 @@ def in_space(
     size
         The observations in the smaller cluster, which bound the scale.
     """
-    scales = np.array([k for k in _SCALES if k <= min(size, index.n - 1)])
+    scales = np.array([k for k in _SCALES if k <= min(size, balls.n - 1)])
     if not scales.size:
         return 0.0
+    squares = np.sort(balls.around(np.vstack([first[:-1], second[:-1]]), scales[-1] + 1)[0])
+    spreads = np.split(np.cumsum(squares, axis=1)[:, scales] / scales, [len(first) - 1])
+    widths = 3 * np.maximum(*(_quantile(each, 0.1) for each in spreads))
+
     groups = [first, second, *border, border.mean(axis=0)]
+    squares, masses = balls.around(np.vstack(groups), min(3 * scales[-1], balls.n), widths.max())
+    counts = _counts(squares, masses, widths) * (masses.sum() / (np.vdot(masses, masses) or 1))
     stops = np.cumsum([len(group) for group in groups[:-1]])
-    distances, rows = index.query(
-        np.concatenate(groups), min(3 * scales[-1], index.n), workers=n_threads()
-    )
-    weights = masses[rows] / np.average(masses[rows], weights=masses[rows])
-    weights[distances == 0], squares = (
-        0,
-        np.square(distances),
-    )  # a point is no evidence for its own place
-    spreads = np.split(np.cumsum(squares, axis=1)[:, scales] / scales, stops)[:2]
-    widths = 3 * np.maximum(*(np.quantile(each[:-1], 0.1, axis=0) for each in spreads))
-    *peaks, here, there, between = np.split(np.sqrt(_counts(squares, weights, widths)), stops)
-    peak = np.minimum(*(np.maximum(np.quantile(c[:-1], 0.9, axis=0), c[-1]) for c in peaks))
+    *peaks, here, there, between = np.split(np.sqrt(counts), stops)
+    peak = np.minimum(*(np.maximum(_quantile(c[:-1], 0.9), c[-1]) for c in peaks))
     saddle = np.minimum(between, np.minimum(here, there)).max(axis=0)
     return max(2 * float((peak - saddle).max()), 0.0)
 
 
-@kernel
-def _counts(squares: Floats, weights: Floats, widths: Floats) -> Floats:
-    """Epanechnikov's kernel, summed over each row's sorted squared distances, at each width."""
-    counts = np.zeros((len(squares), len(widths)))
+def _quantile(table: Floats, share: float) -> Floats:
+    """Of each column, as `np.quantile` gives it, in a tenth of its time on so few rows."""
+    ranked, place = np.sort(table, axis=0), share * (len(table) - 1)
+    low, high = ranked[math.floor(place)], ranked[math.ceil(place)]
+    return np.asarray(low + place % 1 * (high - low))
+
+
+@vector_kernel
+def _counts(squares: Floats, masses: Floats, widths: Floats) -> Floats:
+    """Epanechnikov's kernel, summed over each row's squared distances, at each width."""
+    counts = np.empty((len(squares), len(widths)))
     for i in range(len(squares)):
         for s, width in enumerate(widths):
-            for j in range(np.searchsorted(squares[i], width)):
-                counts[i, s] += weights[i, j] * (1 - squares[i, j] / width)
+            total = 0.0
+            for j in range(squares.shape[1]):
+                term = masses[i, j] * (width - squares[i, j])
+                # A point is no evidence for its own place.
+                total += term if (squares[i, j] > 0) & (term > 0) else 0.0
+            counts[i, s] = total / width if total else 0.0
     return counts
 
 

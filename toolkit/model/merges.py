@@ -1,7 +1,8 @@
 """A sequence of partitions, kept as its merges and splits."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -22,7 +23,7 @@ class Merges(Immutable):
     ----------
     n_nodes : int
     links : ndarray of shape (L, 2)
-        In the order in which they begin.
+        In the order in which they begin. Each joins a part's first node to that of its new part.
     begins, ends : ndarray of shape (L,)
         A link holds from the first level, and until just before the second, or `FOREVER`.
     """
@@ -44,6 +45,33 @@ class Merges(Immutable):
         """Each node's part, numbered by first node."""
         count = self.begins.searchsorted(np.int32(level), "right")
         return components(self.n_nodes, self.links[:count], self.ends[:count] > level)
+
+    def steps(self, levels: range) -> Iterator[Indices]:
+        """The first level's `labels`, and then the part that each part of the level before is in.
+
+        No link may end on the way. A step takes time for its parts, not for all nodes.
+        """
+        yield (labels := self.labels(levels[0]))
+        roots = first_members(labels)
+        stops = self.begins.searchsorted(np.array(levels, np.int32), "right")
+        for start, stop in pairwise(stops):
+            heads, joining = roots.searchsorted(self.links[start:stop]).T
+            stays = np.ones(len(roots), bool)
+            stays[joining] = False
+            step, roots = np.cumsum(stays) - 1, roots[stays]
+            step[joining] = step[heads]
+            yield step
+
+    def then(self, later: Self, level: int) -> Self:
+        """These until just before ``level``, and from there on the merges of their last parts."""
+        firsts = first_members(self.labels(level - 1)).astype(np.uint32)
+        ends = np.where(later.ends == FOREVER, 0, np.int32(level)) + later.ends
+        return type(self)(
+            self.n_nodes,
+            np.concatenate([self.links, firsts[later.links]]),
+            np.append(self.begins, later.begins + level),
+            np.append(self.ends, ends),
+        )
 
 
 class Recorder:

@@ -1,0 +1,99 @@
+"""An uncertified path that is just good enough to choose among its levels.
+
+While clusters are many, a step costs about a pass over the graph, and settles little. So those
+steps are long and loose. The usual grid then goes on with the contracted problem alone.
+"""
+
+import copy
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from proxcert.fast._clustering import split
+from proxcert.fast._clustering.merge_only import MergeOnly
+from proxcert.fast._clustering.path import ClusteringPath, _default_grid, path
+from proxcert.fast._clustering.presolve import Presolve
+from proxcert.fast._clustering.solution import Level, is_fully_fused
+from proxcert.fast._clustering.solver import Solver
+from proxcert.fast._path import STEP, default_grid, levels_along
+from proxcert.fast._run import Monitor, Settings
+from proxcert.model import ClusteringProblem
+from proxcert.model.arrays import Indices
+from proxcert.model.clustering import contracted
+from proxcert.model.partition import first_members
+
+_STRIDE = 8  # usual steps in a long one
+_LOOSE = 1e-4  # a few sweeps meet it; ten times as much loses some clusters of text
+_FEW, _FEW_SHARE = 2000, 1 / 16  # clusters, and of the rows; the usual steps are cheap by then
+_SUDDEN = 8  # times its largest piece; in the plane, a cluster grows about threefold in a long step
+
+
+def outline(
+    problem: ClusteringProblem, tol: float, n_jobs: int | None = None, progress: bool = False
+) -> ClusteringPath:
+    """Like `fast.path` with ``certify=False``. Levels with many clusters keep no centres."""
+    settings, graph = Settings(tol, n_jobs=n_jobs, progress=progress).validated(), problem.graph
+    few = graph.n_components + max(_FEW, _FEW_SHARE * graph.n_nodes)
+    if graph.n_nodes <= few:
+        return path(problem, None, settings, certify=False)
+    highest = 1e300 / max(float(graph.weights.max()), 1)  # so that no capacity overflows
+    rough = ClusteringPath._of(
+        problem, settings.tol, _rough_levels(problem, settings, few, highest)
+    )
+
+    labels, lam = rough._merges.labels(len(rough) - 1), rough.lambdas[-1]
+    solver = Solver(rest := contracted(problem, labels), settings)
+    grid = np.unique(np.minimum(_default_grid(solver.presolve), highest))
+    if not (grid := grid[grid > lam]).size:
+        return rough
+    walk, is_last = partial(split.walk, solver, False), partial(is_fully_fused, rest)
+    fine = ClusteringPath._of(rest, settings.tol, levels_along(grid, walk, is_last, progress))
+
+    offsets = problem.X - rest.X.take(labels, axis=0)
+    spread = float(np.einsum("i,ik,ik->", problem.sample_weight, offsets, offsets)) / 2
+    levels = (replace(level, objective=level.objective + spread) for level in fine._levels)
+    return replace(
+        rough,
+        _levels=(*rough._levels, *levels),
+        _merges=rough._merges.then(fine._merges, len(rough)),
+        _merged_at=np.append(rough._merged_at, fine._merged_at),
+    )
+
+
+def _rough_levels(
+    problem: ClusteringProblem, settings: Settings, few: float, highest: float
+) -> Iterator[Level]:
+    """From λ = 0, until ``few`` clusters are left. A long step that hid too much is done again."""
+    presolve = Presolve(problem)
+    merger = MergeOnly(presolve, replace(settings, tol=max(settings.tol, _LOOSE)))
+    yield _bare(level := merger.level(0.0))
+    if level.n_clusters <= few:
+        return
+    grid = default_grid(presolve.fusions, STEP)[1:]
+    grid = grid[grid < highest]
+    with Monitor("path", settings.progress, "λ") as monitor:
+        for start in range(0, len(grid), _STRIDE):
+            stride, before = grid[start : start + _STRIDE].tolist(), copy.copy(merger)
+            levels: Iterable[Level] = [ahead := merger.level(stride[-1])]
+            if _is_sudden(level.labels, ahead.labels):
+                merger, levels = before, map(before.level, stride)
+            for level in levels:
+                yield _bare(level)
+                monitor.advance()
+                if level.n_clusters <= few:
+                    return
+
+
+def _bare(level: Level) -> Level:
+    return replace(level, primal=np.empty((level.n_clusters, 0)))
+
+
+def _is_sudden(before: Indices, after: Indices) -> bool:
+    """Whether a large cluster formed from small ones, so that the order of its merges is lost."""
+    sizes = np.bincount(after)
+    largest = np.zeros_like(sizes)
+    np.maximum.at(largest, after.take(first_members(before)), np.bincount(before))
+    return bool((sizes > np.maximum(_SUDDEN * largest, math.sqrt(len(after)))).any())
