@@ -21,6 +21,9 @@ from proxcert.model.partition import averaged, components
 
 _STIFFNESS = 0.2
 _FIRST_ROUND = 5  # steps, so that looks at the gap stay a small share of the work
+# A long cluster needs stiffer edges than a point's error suggests, or it closes up only slowly.
+_SLOW = 0.5  # the share of the gap that a round may leave before the residuals are balanced
+_BOOST, _MOST_BOOST = 8.0, 1e3  # of the fused edges' ρ, in one round and in all
 
 
 class Splitting:
@@ -40,8 +43,17 @@ class Splitting:
         lengths: Floats = np.sqrt(np.einsum("ek,ek->e", self.differences, self.differences))
         return lengths
 
+    def imbalance(self, fused: Floats) -> float:
+        """The factor on ρ that would balance the two residuals, as far as one round may go.
+
+        Those are the distances from A to its means over clusters, ``fused``, and to A(F).
+        """
+        network, centroids = self._network, self.centroids
+        primal, dual = (network.size(centroids - A) for A in (fused, network.positions(self.flows)))
+        return min(max(math.sqrt(primal / dual) if dual else 1.0, 1 / _BOOST), _BOOST)
+
     def run(self, count: int, penalty: Floats) -> None:
-        """ClusterIterate, with these penalties if they are far enough from the last to refactor."""
+        """Step, with these penalties if they are far enough from the last to refactor."""
         network, old = self._network, self._penalty
         if old is None or needs_refactor(penalty, old):
             self._inverse = self._laplacian.inverse(network.masses, penalty, rtol=0.03)
@@ -70,12 +82,16 @@ class Admm:
         splitting = Splitting(network, self.laplacian(network), iterate.start)
         total, force = float(network.masses.sum()), _STIFFNESS * network.capacity
         rigid = 100 * total * len(network.masses)  # the whole network then moves as one
+        boost = 1.0
         for count, n_iter in rounds(_FIRST_ROUND, settings.max_iter):
-            error = math.sqrt(iterate.certificate.point_gap / total / 2)  # a point's, typically
-            splitting.run(count, penalties(force, splitting.lengths(), error, rigid))
+            gap = iterate.certificate.point_gap
+            error = math.sqrt(gap / total / 2)  # a point's, typically
+            splitting.run(count, penalties(force, splitting.lengths(), error / boost, rigid))
             clusters = components(len(network.points), network.edges, splitting.lengths() == 0)
             centroids = averaged(splitting.centroids, network.masses, clusters)
             yield (iterate := judged(network, centroids, splitting.flows, n_iter))
+            if boost > 1 or iterate.certificate.point_gap > _SLOW * gap:
+                boost = min(max(boost * splitting.imbalance(centroids), 1), _MOST_BOOST)
 
     def laplacian(self, network: Network) -> Laplacian:
         """The linear solver for these edges."""

@@ -70,11 +70,7 @@ def pattern(n_nodes: int, edges: Indices, budget: float) -> Pattern | None:
     order, starts, nodes = _eliminate(n_nodes, edges, float(budget))
     if len(order) < n_nodes:
         return None
-    turns = np.argsort(order)
-    entries = np.sort(np.arange(n_nodes).repeat(np.diff(starts)) * n_nodes + turns[nodes])
-    i, j = turns[edges].T
-    slots = entries.searchsorted(np.minimum(i, j) * n_nodes + np.maximum(i, j))
-    return Pattern(order, starts, (entries % n_nodes).astype(np.uint32), slots)
+    return Pattern(order, starts, *_by_turn(order, starts, nodes, edges))
 
 
 @kernel
@@ -86,53 +82,104 @@ def _eliminate(n: int, edges: Indices, budget: float) -> tuple[Indices, Indices,
     first = np.cumsum(degree) - degree
     last = first.copy()
     used = 2 * len(edges)
-    pool: Indices = np.empty(2 * used, np.int64)
+    pool: Indices = np.empty(3 * used, np.uint32)
     for e in range(len(edges)):
         for end in range(2):
             pool[last[edges[e, end]]] = edges[e, 1 - end]
             last[edges[e, end]] += 1
 
-    queue = [degree[node] * n + node for node in range(n)]
+    # A node is queued at no more than its degree, and moved up only when its turn seems to come.
+    queue, listed = [degree[node] * n + node for node in range(n)], degree.copy()
     heapq.heapify(queue)
     order, starts = np.empty(n, np.int64), np.zeros(n + 1, np.int64)
-    columns: Indices = np.empty(used + n, np.int64)
-    gone, seen_by = np.zeros(n, np.bool_), np.full(n, -1)
+    columns: Indices = np.empty(2 * used + n, np.uint32)
+    gone, seen_by, clique = np.zeros(n, np.bool_), np.full(n, -1), np.empty(n, np.uint32)
     turn = 0
     while turn < n and budget >= 0:
-        listed, node = divmod(heapq.heappop(queue), n)
-        if gone[node] or listed != degree[node]:
+        key, node = divmod(heapq.heappop(queue), n)
+        if gone[node] or key != listed[node]:
             continue
-        gone[node], order[turn], top = True, node, starts[turn]
-        if top + listed > len(columns):
-            columns = np.concatenate((columns, columns))
-        for other in pool[first[node] : last[node]]:
-            if not gone[other]:
-                columns[top] = other
-                top += 1
-        clique = columns[starts[turn] : top]
-        turn += 1
-        starts[turn] = top
-        for member in clique:
-            seen_by[member] = node
-        for member in clique:
+        if key < degree[node]:
+            listed[node] = degree[node]
+            heapq.heappush(queue, degree[node] * n + node)
+            continue
+        clique[0], seen_by[node], size = node, node, 1
+        for t in range(first[node], last[node]):
+            if not gone[pool[t]]:
+                clique[size], seen_by[pool[t]] = pool[t], node
+                size += 1
+        # Neighbours with no others of their own go at once too: that adds no fill.
+        n_going = 1
+        for place in range(1, size if size > 2 else 0):
+            member = clique[place]
+            end = first[member]
+            budget -= last[member] - end + size
+            for t in range(first[member], last[member]):
+                pool[end] = other = pool[t]
+                end += not gone[other] and seen_by[other] != node
+            last[member] = end
+            if end == first[member]:
+                clique[place], clique[n_going] = clique[n_going], member
+                n_going += 1
+                budget -= 2.0 * (size - n_going) ** 2
+        for place in range(n_going):
+            member, top = clique[place], starts[turn]
+            if top + size > len(columns):
+                columns = np.concatenate((columns, columns))
+            for t in range(place + 1, size):
+                columns[top + t - place - 1] = clique[t]
+            gone[member], order[turn], starts[turn + 1] = True, member, top + size - place - 1
+            turn += 1
+        for place in range(n_going, size):
+            member = clique[place]
             degree[member] -= 1
-            if listed > 1:  # the neighbours become a clique
-                size = last[member] - first[member] + listed
-                budget -= size
-                if used + size > len(pool):
-                    pool, used = _compacted(pool, first, last, gone, size)
+            if size > 2:  # those that stay become a clique
+                if used + last[member] - first[member] + size > len(pool):
+                    pool, used = _compacted(pool, first, last, gone, n)
                 begin = used
-                for other in pool[first[member] : last[member]]:
-                    if not gone[other] and seen_by[other] != node:
-                        pool[used] = other
-                        used += 1
-                for other in clique:
-                    if other != member:
-                        pool[used] = other
-                        used += 1
+                for t in range(first[member], last[member]):
+                    pool[used] = pool[t]
+                    used += 1
+                for t in range(n_going, size):
+                    pool[used] = clique[t]
+                    used += t != place
                 first[member], last[member], degree[member] = begin, used, used - begin
-            heapq.heappush(queue, degree[member] * n + member)
+            if degree[member] < listed[member]:
+                listed[member] = degree[member]
+                heapq.heappush(queue, degree[member] * n + member)
     return order[:turn], starts, columns[: starts[turn]]
+
+
+@kernel
+def _by_turn(
+    order: Indices, starts: Indices, nodes: Indices, edges: Indices
+) -> tuple[Indices, Indices]:
+    """The ``rows`` and ``slots`` of a `Pattern`."""
+    turns, rows = np.empty_like(order), np.empty(len(nodes), np.uint32)
+    for turn in range(len(order)):
+        turns[order[turn]] = turn
+    # Listing the entries by row, and then by column again, sorts them.
+    ends = np.zeros(len(order) + 1, np.int64)
+    for node in nodes:
+        ends[turns[node] + 1] += 1
+    ends, by_row, tops = np.cumsum(ends), np.empty_like(rows), starts.copy()
+    for turn in range(len(order)):
+        for entry in range(starts[turn], starts[turn + 1]):
+            row = turns[nodes[entry]]
+            by_row[ends[row]] = turn
+            ends[row] += 1
+    for row in range(len(order)):
+        for entry in range(ends[row - 1] if row else 0, ends[row]):
+            rows[tops[by_row[entry]]] = row
+            tops[by_row[entry]] += 1
+    slots = np.empty(len(edges), np.int64)
+    for e in range(len(edges)):
+        i, j = turns[edges[e, 0]], turns[edges[e, 1]]
+        slot = starts[min(i, j)]
+        while rows[slot] != max(i, j):
+            slot += 1
+        slots[e] = slot
+    return rows, slots
 
 
 @kernel
@@ -142,7 +189,7 @@ def _compacted(
     needed = extra + len(first)
     for node in range(len(first)):
         needed += 0 if gone[node] else last[node] - first[node]
-    fresh, used = np.empty(3 * needed, np.int64), 0
+    fresh, used = np.empty(3 * needed, np.uint32), 0
     for node in range(len(first)):
         if not gone[node]:
             begin = used

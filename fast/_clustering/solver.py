@@ -9,9 +9,12 @@ import numpy as np
 from proxcert.fast._clustering.admm import Admm
 from proxcert.fast._clustering.iterate import ClusterIterate, Iterates, fuse_ties
 from proxcert.fast._clustering.multilevel.method import continued, multilevel
+from proxcert.fast._clustering.network import Network
 from proxcert.fast._clustering.presolve import Presolve
 from proxcert.fast._clustering.screening.cigar import Cigar
+from proxcert.fast._clustering.screening.lasting import is_forest
 from proxcert.fast._clustering.screening.reduce import RULES, Rule, require_rule, screened
+from proxcert.fast._clustering.screening.remainder import Remainder
 from proxcert.fast._clustering.solution import (
     Counts,
     FastSolution,
@@ -28,6 +31,7 @@ from proxcert.model import ClusteringProblem
 from proxcert.model.arrays import Floats
 from proxcert.model.graph import edge_lengths
 from proxcert.model.partition import first_members, within
+from proxcert.model.solution import Status
 
 _LEAST_SCREENED_TREE, _LEAST_SCREENED_FILL = 3_000, 8  # below these, ADMM's steps beat the rules
 
@@ -58,7 +62,35 @@ class Solver:
     def levels(self, grid: Floats, monitor: Monitor) -> Iterator[Level]:
         """A certified level for each λ of a rising grid."""
         self._needs_flows = False
-        return (as_level(self.solve(lam, None, monitor)) for lam in grid.tolist())
+        lasting = self._screened_levels(grid, monitor) if self.screens_along(grid) else iter(())
+        return (
+            next(lasting, None) or as_level(self.solve(lam, None, monitor)) for lam in grid.tolist()
+        )
+
+    def screens_along(self, grid: Floats) -> bool:
+        """Whether `levels` contracts for good what it proves fused, and solves the rest alone."""
+        if self.settings.screening != "auto" or self.settings.method != "admm" or not grid[-1]:
+            return False
+        return Remainder.supports(self.problem, float(grid[grid > 0][0]), float(grid[-1]))
+
+    def _screened_levels(self, grid: Floats, monitor: Monitor) -> Iterator[Level]:
+        """These end early if the contraction's rounding, or anything else, keeps one unsolved."""
+        remainder, warm = Remainder(self.presolve), None
+        for lam in grid.tolist():
+            if carried := remainder.screen(lam, warm or self._warm or self.presolve.apply(None)):
+                warm, admm = carried, Admm()
+                rule = _auto_rule(admm, remainder.unit)
+            if not warm:
+                yield as_level(self.solve(lam, None, monitor))
+                continue
+            network = remainder.unit.scaled(lam)
+            last, status, warm = self._run(admm, rule, network, lam, warm, self.settings, monitor)
+            if status != "solved" or last.labels is None:
+                return
+            centers = last.primal.take(first_members(last.labels), axis=0)
+            clusters = remainder.clusters_out(last.labels, centers)
+            counts = (remainder.n_screened(last.screened), 0, 0)
+            yield make_level(lam, last.certificate, status, last.n_iter, clusters, counts)
 
     def by_tree_dp(self, lam: float, start: WarmStart | None, monitor: Monitor) -> FastSolution:
         """One pass, whose gap says whether rounding has spoiled it."""
@@ -86,24 +118,8 @@ class Solver:
         presolve, network, tol = self.presolve, self.presolve.network(lam), self.settings.tol
         # Centroids round once more on their way out of a presolve that moved them.
         settings = replace(self.settings, tol=tol if presolve.is_exact(lam) else 0.9 * tol)
-
-        def iterates(warm: WarmStart, settings: Settings) -> Iterator[ClusterIterate]:
-            if (guide := self._cigar.propose(lam, warm.lam) if self._cigar else rule) is not None:
-                return screened(method, guide, network, warm.predict(lam), settings, monitor.tick)
-            if method is multilevel:
-                return continued(presolve, network, lam, warm, settings, monitor.tick)
-            return method(network, warm.predict(lam), settings)
-
         warm = self._warm if self._warm and not start else presolve.apply(start)
-        last, status = run(iterates(warm, settings), settings, monitor)
-        if status == "rounding" and warm.point.dual.any():
-            afresh = iterates(warm.without_flows(lam), settings.after(last.n_iter))
-            again, its_status = run(counted_from(last.n_iter, afresh), settings, monitor)
-            if its_status in SETTLED:
-                last, status, warm = again, its_status, warm.without_flows(lam)
-        is_settled = status in SETTLED
-        last = fuse_ties(network, last, settings.tol) if is_settled else replace(last, labels=None)
-        self._warm = warm.then(lam, last.start)
+        last, status, self._warm = self._run(method, rule, network, lam, warm, settings, monitor)
 
         counts = self._counts(last)
         if self._needs_flows or last.labels is None or not presolve.is_exact(lam):
@@ -114,6 +130,35 @@ class Solver:
         centers = last.primal.take(first_members(last.labels), axis=0)
         clusters = presolve.clusters_out(last.labels, centers)
         return make_level(lam, last.certificate, status, last.n_iter, clusters, counts)
+
+    def _run(
+        self,
+        method: Iterates,
+        rule: Rule | None,
+        network: Network,
+        lam: float,
+        warm: WarmStart,
+        settings: Settings,
+        monitor: Monitor,
+    ) -> tuple[ClusterIterate, Status, WarmStart]:
+        """The last iterate, with labels if it is settled; and the start for the next λ."""
+
+        def iterates(warm: WarmStart, settings: Settings) -> Iterator[ClusterIterate]:
+            if (guide := self._cigar.propose(lam, warm.lam) if self._cigar else rule) is not None:
+                return screened(method, guide, network, warm.predict(lam), settings, monitor.tick)
+            if method is multilevel:
+                return continued(self.presolve, network, lam, warm, settings, monitor.tick)
+            return method(network, warm.predict(lam), settings)
+
+        last, status = run(iterates(warm, settings), settings, monitor)
+        if status == "rounding" and warm.point.dual.any():
+            afresh = iterates(warm.without_flows(lam), settings.after(last.n_iter))
+            again, its_status = run(counted_from(last.n_iter, afresh), settings, monitor)
+            if its_status in SETTLED:
+                last, status, warm = again, its_status, warm.without_flows(lam)
+        is_settled = status in SETTLED
+        last = fuse_ties(network, last, settings.tol) if is_settled else replace(last, labels=None)
+        return last, status, warm.then(lam, last.start)
 
     def _counts(self, last: ClusterIterate) -> Counts:
         presolve, n_screened = self.presolve, 0
@@ -144,11 +189,15 @@ class Solver:
     def _admm_rule(self) -> Rule | None:
         if self.settings.screening != "auto":
             return RULES.get(self.settings.screening or "")
-        unit = self.presolve.network(1.0)
-        if self.problem.graph.is_forest:
-            return RULES["gap"] if len(unit.edges) >= _LEAST_SCREENED_TREE else None
-        pays = not unit.l1 and self._admm.laplacian(unit).fill > _LEAST_SCREENED_FILL
-        return RULES["gap"] if pays else None
+        return _auto_rule(self._admm, self.presolve.network(1.0))
+
+
+def _auto_rule(admm: Admm, unit: Network) -> Rule | None:
+    """The rule to apply within each of ADMM's solves, where that pays."""
+    if is_forest(unit):
+        return RULES["gap"] if len(unit.edges) >= _LEAST_SCREENED_TREE else None
+    pays = not unit.l1 and admm.laplacian(unit).fill > _LEAST_SCREENED_FILL
+    return RULES["gap"] if pays else None
 
 
 def is_plain(settings: Settings) -> bool:

@@ -1,5 +1,7 @@
 """In rational arithmetic, a contracted network's certificate holds for the whole problem."""
 
+from dataclasses import replace
+
 import exact
 import numpy as np
 import pytest
@@ -7,17 +9,16 @@ from gmpy2 import mpq
 from helpers import chain
 
 import proxcert as pc
-from proxcert.fast._clustering.contracted import Contracted
+from proxcert.fast._clustering import contracted
 from proxcert.fast._clustering.presolve import Presolve
 
 
-@pytest.mark.parametrize("shift", [0, 1e9])
-def test_the_objective_bounds_the_whole_one_closely(norm, shift):
+def assert_bounded_closely(norm, shift):
     for rng in map(np.random.default_rng, range(10)):
         X, masses = shift + rng.normal(size=(40, 2)), rng.choice([1, 0.3, 1e4], 40)
         problem = pc.ClusteringProblem(X, chain(40, rng.uniform(size=39)), norm, masses)
         presolve = Presolve(problem)
-        network = Contracted.of(presolve)
+        network = contracted.Contracted.of(presolve)
         labels = np.arange(len(network.points))
         for size in (3, 4):
             groups = np.arange(len(network.points)) // size
@@ -27,4 +28,19 @@ def test_the_objective_bounds_the_whole_one_closely(norm, shift):
         rows, out = presolve.clusters_out(labels, centers)
         general = pc.formulations.clustering(problem)
         value = exact.sum_of_norms(general, 0.3, out[rows], [np.zeros((39, 2))])[0]
-        assert value <= mpq(found.objective) <= value * (1 + (1e-5 if shift else 1e-11))
+        assert value <= mpq(found.objective), "a false bound"
+        assert found.objective <= value * (1 + (1e-5 if shift else 1e-11))
+
+
+@pytest.mark.parametrize("shift", [0, 1e9])
+def test_the_objective_bounds_the_whole_one_closely(norm, shift):
+    assert_bounded_closely(norm, shift)
+
+
+def test_a_missing_allowance_is_found(monkeypatch):
+    def unmoved(presolve, real=contracted.Contracted.of):
+        return replace(real(presolve), offset=0.0)
+
+    monkeypatch.setattr(contracted.Contracted, "of", unmoved)
+    with pytest.raises(AssertionError, match="a false bound"):
+        assert_bounded_closely(2, 1e9)

@@ -1,20 +1,27 @@
 """Prove edges fused before solving, and prove the clusters of a solution."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from proxcert.fast._clustering.iterate import fuse_ties, judged, recovered
+from proxcert.fast._clustering.iterate import ClusterIterate, fuse_ties, judged, recovered
 from proxcert.fast._clustering.multilevel.method import multilevel
+from proxcert.fast._clustering.network import Network
 from proxcert.fast._clustering.presolve import Presolve, as_start
 from proxcert.fast._clustering.screening.cigar import Cigar
+from proxcert.fast._clustering.screening.eater import eater
+from proxcert.fast._clustering.screening.gap_ball import margin_of
 from proxcert.fast._clustering.screening.proof import Proof
-from proxcert.fast._clustering.screening.reduce import RULES, Reduction, require_rule
+from proxcert.fast._clustering.screening.reduce import require_rule
+from proxcert.fast._clustering.screening.remainder import Remainder
 from proxcert.fast._clustering.solution import FastSolution, at_zero, judged_solution
+from proxcert.fast._path import WarmStart
 from proxcert.fast._run import Monitor, Settings, Start, run
 from proxcert.model import ClusteringProblem, ClusteringSolution
-from proxcert.model.arrays import Immutable, Mask
-from proxcert.model.partition import averaged, components, within
+from proxcert.model.arrays import Floats, Immutable, Mask
+from proxcert.model.partition import averaged, centered, components, within
+from proxcert.model.rounding import gamma
 from proxcert.model.solution import Status
 from proxcert.model.validation import as_count, as_lam
 
@@ -24,54 +31,100 @@ _TOLERANCES = (1e-9, 1e-12, 1e-15)
 
 def screen(
     problem: ClusteringProblem,
-    lam: float,
+    lam: float | tuple[float, float],
     start: ClusteringSolution | None = None,
     rule: str = "gap",
 ) -> Mask:
-    """The edges that are proved fused at ``lam``.
+    """The edges that are proved fused at ``lam``, or throughout a range of λ.
 
     Parameters
     ----------
     problem : ClusteringProblem
-    lam : float
+    lam : float or (float, float)
+        A pair ``(low, high)`` stands for every λ in that range, and ``high`` may be infinite.
     start : ClusteringSolution, optional
         Any solution on the same graph, however inexact, at a larger or smaller λ. The closer it
         is, the more is proved. Without one, Eater starts from λ_max, and the others from λ = 0.
     rule : {"gap", "eater", "cigar"}
         "gap" applies the bridge, level-set and cluster rules, on any graph. "eater" needs a
         forest. "cigar" solves at ``lam``, and returns the part of `cigar_proposal` that the gap
-        rules then prove.
+        rules then prove; it takes no range. For a range, the others add the rules whose proofs
+        hold from ``low`` upwards.
 
     Returns
     -------
     ndarray of bool, of shape (m,)
         False for edges of weight 0.
     """
-    lam, presolve = as_lam(lam), Presolve(problem)
+    (low, high), presolve = _as_range(lam), Presolve(problem)
     require_rule(rule, "rule", problem)
-    network = presolve.network(lam)
+    if rule == "cigar" and low < high:
+        raise ValueError('Cigar solves at one λ, so it takes no range; use "gap"')
+    network = presolve.network(low)
     warm = presolve.apply(None if start is None else as_start(start, problem))
-    point, known_lam = warm.point, warm.lam
-    if not len(network.edges):
+    fused = np.zeros(len(network.edges), bool)
+    if not len(fused) or low == 0 < high:
         return np.zeros(problem.graph.n_edges, bool)
 
-    # Scaled flows suit a near λ. Past λ_max, or far above the start, they are better left alone.
-    flows = [point.dual * (lam / known_lam), point.dual] if known_lam else [point.dual]
     if rule == "eater":
-        reduction = Reduction(network)
-        iterate = judged(network, point.primal, network.clipped(flows[0])[0])
-        reduction.apply(RULES[rule](network, iterate), iterate)
-        return presolve.in_every_column(reduction.contracted)
+        flows = network.clipped(_scaled(warm, low))[0]
+        ratio = low / high if low < high else 1.0
+        fused[eater(network, judged(network, warm.point.primal, flows), ratio)[:, 1]] = True
+    elif rule == "cigar":
+        proposal = Cigar(presolve, None).propose(low, warm.lam)
+        iterates = multilevel(network, _closest(network, warm, low).start, _CIGAR)
+        iterate = fuse_ties(network, run(iterates, _CIGAR)[0], _CIGAR.tol)
+        fused = proposal & Proof(network, iterate).fused
+    elif high < math.inf:
+        middle, network = _covering(presolve, low, high) if low < high else (low, network)
+        fused = Proof(network, _closest(network, warm, middle)).fused
+    if low < high and Remainder.supports(problem, low, low):
+        fused |= _fused_from(presolve, low, warm)
+    return presolve.in_every_column(fused)
 
-    starts = [recovered(network, Start(point.primal, each)) for each in flows]
-    iterate = min(starts, key=lambda each: each.certificate.point_gap)
-    if rule == "gap":
-        return presolve.in_every_column(Proof(network, iterate).fused)
-    proposal = Cigar(presolve, None).propose(lam, known_lam)
-    iterate = fuse_ties(
-        network, run(multilevel(network, iterate.start, _CIGAR), _CIGAR)[0], _CIGAR.tol
-    )
-    return presolve.in_every_column(proposal & Proof(network, iterate).fused)
+
+def _as_range(lam: float | tuple[float, float]) -> tuple[float, float]:
+    if not isinstance(lam, tuple | list) and not np.ndim(lam):
+        return (as_lam(lam),) * 2
+    if len(ends := list(np.atleast_1d(np.array(lam, object)))) != 2:
+        raise ValueError(f"lam must be a number or a pair (low, high), not {len(ends)} values")
+    low, high = as_lam(ends[0]), math.inf if ends[1] == math.inf else as_lam(ends[1])
+    if low > high:
+        raise ValueError(f"lam=(low, high) needs low ≤ high, but {low:g} > {high:g}")
+    return low, high
+
+
+def _scaled(warm: WarmStart, lam: float) -> Floats:
+    return warm.point.dual * (lam / warm.lam if warm.lam else 1.0)
+
+
+def _closest(network: Network, warm: WarmStart, lam: float) -> ClusterIterate:
+    """Scaled flows suit a near λ. Past λ_max, or far above the start, they are best left alone."""
+    flows = [_scaled(warm, lam), warm.point.dual] if warm.lam else [warm.point.dual]
+    starts = (recovered(network, Start(warm.point.primal, each)) for each in flows)
+    return min(starts, key=lambda each: each.certificate.point_gap)
+
+
+def _covering(presolve: Presolve, low: float, high: float) -> tuple[float, Network]:
+    """A λ in the range, and its network with an error in the data that covers all the others.
+
+    The same edges fuse at tλ as at λ for the centred data over t.
+    """
+    middle = low * (2 / (1 + low / high))
+    network, share = presolve.network(middle), max(middle / low - 1, 1 - middle / high) + gamma(4)
+    spread = network.size(centered(network.points, network.masses, network.parts))
+    error = (network.data_error + share * (spread + network.data_error)) * (1 + margin_of(network))
+    return middle, replace(network, data_error=error)
+
+
+def _fused_from(presolve: Presolve, lam: float, warm: WarmStart) -> Mask:
+    """All that the lasting rules prove from this start, and then from none."""
+    remainder = Remainder(presolve)
+    for known_lam in (warm.lam, 0.0) if warm.lam else (0.0,):
+        warm = replace(warm, lam=known_lam)
+        while carried := remainder.contract(lam, warm):
+            warm = carried
+    return remainder.fused
 
 
 @dataclass(frozen=True, eq=False)

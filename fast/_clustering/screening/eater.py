@@ -1,5 +1,8 @@
 """Eater: the bridge rule on a forest, in the best ball that a multiple of the centroids gives."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from proxcert.fast._clustering.iterate import ClusterIterate, judged
@@ -9,10 +12,14 @@ from proxcert.fast._clustering.screening.rules import bridge_rule
 from proxcert.fast._clustering.spanning import rooted, route
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.partition import averaged, centered, components
+from proxcert.model.rounding import gamma
 
 
-def eater(network: Network, iterate: ClusterIterate) -> Indices:
-    """A rooted forest of edges that are proved fused, in O(np). The network must be a forest."""
+def eater(network: Network, iterate: ClusterIterate, ratio: float = 1.0) -> Indices:
+    """A rooted forest of edges that are proved fused, in O(np). The network must be a forest.
+
+    The proof holds from the network's λ up to ``λ / ratio``.
+    """
     forest = rooted(len(network.points), network.edges, np.arange(len(network.edges)))
     starts = [iterate]
     # Neither a cold start nor a fully fused one says in which direction the clusters part.
@@ -20,8 +27,21 @@ def eater(network: Network, iterate: ClusterIterate) -> Indices:
         starts.append(_at_lambda_max(network, forest))
     fused = np.zeros(len(forest), bool)
     for start in starts:
-        fused |= bridge_rule(GapBall(network, _stretched(network, start)), forest)
+        balls = [GapBall(network, _stretched(network, start))]
+        if ratio < 1:
+            balls.append(_at_upper_end(network, start, ratio))
+            # With one η for both ends, the bound on a flow is convex in 1/λ.
+            for ball, other in zip(balls, reversed(balls), strict=True):
+                ball.radius += math.sqrt(other.edge_gap)
+        fused |= np.all([bridge_rule(ball, forest) for ball in balls], axis=0)
     return forest.compress(fused, axis=0)
+
+
+def _at_upper_end(network: Network, start: ClusterIterate, ratio: float) -> GapBall:
+    """The same edges fuse at ``λ / ratio`` as at λ for ``ratio`` times the data."""
+    error = network.data_error + gamma(3) * network.size(network.points)
+    end = replace(network, points=ratio * network.points, data_error=error)
+    return GapBall(end, _stretched(end, judged(end, start.primal, start.dual)))
 
 
 def _stretched(network: Network, iterate: ClusterIterate) -> ClusterIterate:

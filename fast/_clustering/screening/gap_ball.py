@@ -20,8 +20,10 @@ class GapBall:
         A* lies within ``√(gap − ¼‖A − A(F)‖²)`` of the midpoint of A and A(F).
     positions, dual_radius
         It also lies within ``√(2·gap)`` of A(F).
+    edge_gap
+        A bound on the edges' part of the gap.
     margin
-        The relative error of any quantity that the rules build from sums of non-negative terms.
+        See `margin_of`.
     """
 
     def __init__(self, network: Network, iterate: ClusterIterate) -> None:
@@ -29,12 +31,13 @@ class GapBall:
         self.loads = network.loads(self.flows)
         self.positions = network.positions(self.flows)
         self.center = (iterate.primal + self.positions) / 2
-        self.margin = margin = gamma(8 * (network.depths.sum() + self.center.shape[1] + 4))
+        self.margin = margin = margin_of(network)
 
         self.error = error = position_error(network, self.flows, self.positions)
         gap = iterate.certificate.point_gap * (1 + margin)
         apart = max(network.size(iterate.primal - self.positions) * (1 - margin) - error, 0.0)
         self.radius = (math.sqrt(gap - apart**2 / 4) + error) * (1 + margin)
+        self.edge_gap = max(gap - apart**2 / 2, 0.0) * (1 + margin)
         self.dual_radius = (math.sqrt(2 * gap) + error) * (1 + margin)
 
     @cached_property
@@ -65,6 +68,11 @@ class GapBall:
     def widening(self) -> float:
         """κ, the most that the flows' norm exceeds the Euclidean one by: √p for ℓ1."""
         return math.sqrt(self.center.shape[1]) if self.network.l1 else 1.0
+
+
+def margin_of(network: Network) -> float:
+    """The relative error of any quantity that the rules build from sums of non-negative terms."""
+    return gamma(8 * (float(network.depths.sum()) + network.points.shape[1] + 4))
 
 
 def position_error(network: Network, flows: Floats, positions: Floats) -> float:

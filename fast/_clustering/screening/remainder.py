@@ -1,0 +1,94 @@
+"""What lasting proofs leave of a problem, as λ rises."""
+
+import numpy as np
+
+from proxcert.fast._clustering.contracted import Contracted
+from proxcert.fast._clustering.network import LEAST_CAPACITY
+from proxcert.fast._clustering.presolve import Presolve
+from proxcert.fast._clustering.screening.lasting import lasting_rule
+from proxcert.fast._path import FAR, WarmStart
+from proxcert.fast._run import Start
+from proxcert.model import ClusteringProblem
+from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.graph import edge_lengths
+from proxcert.model.partition import components, first_members, means, within
+
+_WORTHWHILE = 0.4  # the share of nodes that a contraction must remove
+_PATIENCE = 1.2  # the factor by which λ rises before a rule that failed is tried again
+_LEAST_EDGES = 30  # with fewer, a solve takes Python's time alone
+_MOST_CAPACITY = 1e150
+
+
+class Remainder:
+    """A network that only shrinks, since each proof holds at every larger λ.
+
+    Attributes
+    ----------
+    unit : Contracted
+        What is left, at λ = 1.
+    """
+
+    def __init__(self, presolve: Presolve) -> None:
+        self._presolve, self.unit = presolve, Contracted.of(presolve)
+        self._groups: Indices = np.arange(len(self.unit.points))  # of the presolve's nodes
+        self._n_screened, self._next_try = 0, 0.0
+
+    @staticmethod
+    def supports(problem: ClusteringProblem, low: float, high: float) -> bool:
+        """Whether it would have the user's capacities from ``low`` to ``high``, and finite sums."""
+        weights = problem.graph.weights
+        least = min(low, 1) * float(weights.min(initial=1, where=weights > 0))
+        most = max(high, 1) * float(weights.max(initial=0))
+        return least > LEAST_CAPACITY and most < _MOST_CAPACITY
+
+    @property
+    def fused(self) -> Mask:
+        """The presolve's edges that are contracted."""
+        return within(self._presolve.edges, self._groups)
+
+    def screen(self, lam: float, warm: WarmStart) -> WarmStart | None:
+        """`contract`, if that promises to pay."""
+        if lam <= self._next_try or len(self.unit.edges) < _LEAST_EDGES:
+            return None
+        carried = self.contract(lam, warm, _WORTHWHILE * len(self.unit.points))
+        self._next_try = lam if carried else _PATIENCE * lam
+        return carried
+
+    def contract(self, lam: float, warm: WarmStart, least: float = 1) -> WarmStart | None:
+        """Contract what is fused from ``lam`` on, if ``least`` nodes go; and carry ``warm`` over.
+
+        Its clusters are the sets to try, unless it is from far below.
+        """
+        unit, (centroids, flows), n = self.unit, warm.point, len(self.unit.points)
+        if is_near := lam <= FAR * warm.lam:
+            sets = components(n, unit.edges, edge_lengths(centroids, unit.edges) == 0)
+        else:
+            sets = unit.parts
+        if n - len(first_members(sets)) < least:
+            return None
+        network = unit.scaled(lam)
+        known = network.clipped(flows * (min(lam / warm.lam, 1) if is_near else 0))[0]
+        groups = components(n, unit.edges, lasting_rule(network, known, sets, least))
+        if n - len(first_members(groups)) < least:
+            return None
+
+        self.unit, coarsening = unit.merged(groups)
+        self._groups = groups.take(self._groups)
+        self._n_screened = self._count(self.fused)
+        point = Start(means(centroids, unit.masses, groups), coarsening.sum(flows))
+        old_flows = None if warm.old_flows is None else coarsening.sum(warm.old_flows)
+        return WarmStart(warm.lam, point, warm.old_lam, old_flows)
+
+    def n_screened(self, also: Mask | None) -> int:
+        """The user's edges that are contracted, if these edges of what is left are ``also``."""
+        if also is None:
+            return self._n_screened
+        groups = components(len(self.unit.points), self.unit.edges, also).take(self._groups)
+        return self._count(within(self._presolve.edges, groups))
+
+    def clusters_out(self, labels: Indices, centers: Floats) -> tuple[Indices, Floats]:
+        """Clusters of what is left, and their centroids, as the user's."""
+        return self._presolve.clusters_out(labels.take(self._groups), centers)
+
+    def _count(self, fused: Mask) -> int:
+        return int(np.count_nonzero(self._presolve.in_every_column(fused)))
