@@ -11,7 +11,7 @@ from proxcert.clustering._evidence import judge_of
 from proxcert.clustering._graphs import Layout
 from proxcert.clustering._hierarchy import Hierarchy, is_shared
 from proxcert.clustering._selection import Ranking
-from proxcert.clustering._tightening import tightened
+from proxcert.clustering._tightening import Tightener
 from proxcert.clustering._tree import Tree
 from proxcert.fast import ClusteringPath, SumOfNormsPath
 from proxcert.model.arrays import Floats, Indices
@@ -176,7 +176,7 @@ class Cutter:
         that are solved again. So choose again, until every level in use was judged by its labels.
         """
         rows, k, hierarchy = np.flatnonzero(labels >= 0), len(anchors), self.branches.hierarchy
-        owners, lambdas, start = labels[rows], self.branches.lambdas, None
+        owners, lambdas, tighten = labels[rows], self.branches.lambdas, Tightener(self.progress)
         entries = hierarchy.meetings(np.column_stack([rows, anchors[owners]])).astype(np.int64)
         own = np.bincount(entries * k + owners, minlength=(len(lambdas) + 1) * k).reshape(-1, k)
         fits = _fits(own[:-1].cumsum(axis=0), *hierarchy.branches(anchors))
@@ -184,9 +184,7 @@ class Cutter:
         while True:
             for level in waiting:
                 if solves and lambdas[level] not in self.proved:
-                    start, proved = tightened(self.path, level, start, self.progress)
-                    self.path = self.path.including(start)  # type: ignore[arg-type]
-                    self.proved[start.lam] = proved
+                    self.path, self.proved[float(lambdas[level])] = tighten(self.path, level)
                 parts = self._labels(level)
                 branches = parts[anchors]
                 own = np.bincount(owners, parts[rows] == branches[owners])
@@ -196,6 +194,8 @@ class Cutter:
             levels = _shared_levels(fits, sizes)
             if not (waiting := sorted(set(levels.tolist()) - judged)):
                 return levels
+            # One at a time, as a level that is solved may do for other clusters too.
+            waiting = [max(waiting, key=lambda level: sizes[levels == level].sum())]
 
     def _solved(self) -> list[int]:
         """The levels that were tightened."""

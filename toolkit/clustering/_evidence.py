@@ -37,7 +37,7 @@ class Judge:
         self.edges: Indices = np.empty((0, 2), np.int64)  # those that it needs between clusters
 
     def __call__(self, merge: int, large: Indices, small: Indices, border: Indices) -> float:
-        """Judge the clusters that a merge would join. ``border`` indexes the `edges` between them."""
+        """Judge the clusters that a merge would join. ``edges[border]`` run between them."""
         if np.isinf(self.tree.lambdas[merge]):  # they are components of the graph
             return math.inf
         return self._evidence(merge, large, small, border) - _BAR
@@ -175,7 +175,7 @@ class DensityJudge(Judge):
             for side in (large, small)
         )
         rows = np.append(first, second)
-        return _valleys.on_a_line(points[rows], self.sample.masses[rows], len(first))
+        return _valleys.on_a_line(points.take(rows, axis=0), self.sample.masses[rows], len(first))
 
 
 def judge_of(layout: Layout, tree: Tree) -> Judge:

@@ -10,7 +10,7 @@ from proxcert.model import ClusteringProblem, Graph
 from proxcert.model.arrays import Floats
 from proxcert.model.losses import Loss, Squared
 
-# Edges times their cost, at each of the 200 or so levels of any path: about 10,000 rows in a plane.
+# The `sweep_cost`, at each of the 200 or so levels of any path: about 10,000 rows in a plane.
 _MOST_CERTIFIED_WORK = 250_000
 
 
@@ -32,7 +32,12 @@ def solved_path(
         return fast.path(problem, tol=tol, progress=progress)
     plain = ClusteringProblem(table, graph, norm, masses)
     if certify is None:
-        certify = graph.n_edges * edge_cost(table.shape[1]) <= _MOST_CERTIFIED_WORK
+        certify = sweep_cost(plain) <= _MOST_CERTIFIED_WORK
     if not certify:
         return outline(plain, tol, n_jobs, progress)
     return fast.path(plain, tol=tol, n_jobs=n_jobs, progress=progress)
+
+
+def sweep_cost(problem: ClusteringProblem) -> int:
+    """The work of one pass over the graph: its edges times their cost."""
+    return problem.graph.n_edges * edge_cost(problem.X.shape[1])

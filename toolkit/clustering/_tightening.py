@@ -4,40 +4,58 @@ import math
 import warnings
 from dataclasses import replace
 
+import numpy as np
+
 from proxcert import fast
+from proxcert.clustering._solving import sweep_cost
 from proxcert.fast import ClusteringPath, FastSolution, SumOfNormsPath
 from proxcert.model import RoundingWarning, SumOfNormsSolution
 
 _TIGHTENING = 1e-3  # a small gap settles the objective long before it settles the labels
 _NEAR = 1.5  # a solution within this ratio of λ is a good start
-_PROOF_SWEEPS = 1_000
+_MOST_SWEEPS = 1_000  # for a proof
+_FREE_WORK = 10_000_000  # edges swept, times their cost; nobody notices so few
 
-Solution = FastSolution | SumOfNormsSolution
-
-
-def tightened(
-    path: ClusteringPath | SumOfNormsPath, level: int, start: Solution | None, progress: bool
-) -> tuple[Solution, bool]:
-    """A level's solution at a tighter tolerance, and whether its partition is proved.
-
-    ``start`` may be the solution at another level.
-    """
-    solution = _solved(path, level, start, progress)
-    if not (isinstance(path, ClusteringPath) and isinstance(solution, FastSolution)):
-        return solution, False
-    proof = fast.prove_partition(path.problem, solution, max_iter=_PROOF_SWEEPS, progress=progress)
-    return proof.solution if proof.proved else solution, proof.proved
+_Path = ClusteringPath | SumOfNormsPath
+_Solution = FastSolution | SumOfNormsSolution
 
 
-def _solved(
-    path: ClusteringPath | SumOfNormsPath, level: int, start: Solution | None, progress: bool
-) -> Solution:
-    """To the tighter tolerance, or as near to it as float64 goes."""
-    lam, tol = float(path.lambdas[level]), _TIGHTENING * path.tol
-    with warnings.catch_warnings(action="ignore", category=RoundingWarning):
-        if start is None or not start.lam / _NEAR <= lam <= _NEAR * start.lam:
-            if math.isnan(path.gaps[level]):  # it has to be solved afresh in any case
-                return replace(path, tol=tol).solution(level)
-            start = path.solution(level)
-        # The problem and its solutions are of one kind, which mypy cannot see.
-        return fast.solve(path.problem, lam, tol, start=start, progress=progress)  # type: ignore[arg-type]
+class Tightener:
+    """Solves the levels of one cut, each from the last if that is near."""
+
+    def __init__(self, progress: bool) -> None:
+        self._progress, self._proves = progress, True
+        self._last: _Solution | None = None
+
+    def __call__(self, path: _Path, level: int) -> tuple[_Path, bool]:
+        """The path with that level at a tighter tolerance, and whether its partition is proved.
+
+        Once one proof has failed, the cut cannot count as proved, so no other is tried.
+        """
+        self._last = solution = self._solve(path, level)
+        proved = False
+        if self._proves and isinstance(path, ClusteringPath) and isinstance(solution, FastSolution):
+            proof = fast.prove_partition(
+                path.problem, solution, max_iter=_budget(path, solution), progress=self._progress
+            )
+            self._proves = proved = proof.proved
+            solution = proof.solution if proved else solution
+        # The path and its solutions are of one kind, which mypy cannot see.
+        return path.including(solution), proved  # type: ignore[arg-type]
+
+    def _solve(self, path: _Path, level: int) -> _Solution:
+        """To the tighter tolerance, or as near to it as float64 goes."""
+        lam, tol, start = float(path.lambdas[level]), _TIGHTENING * path.tol, self._last
+        with warnings.catch_warnings(action="ignore", category=RoundingWarning):
+            if start is None or not start.lam / _NEAR <= lam <= _NEAR * start.lam:
+                if math.isnan(path.gaps[level]):  # it has to be solved afresh in any case
+                    return replace(path, tol=tol).solution(level)
+                start = path.solution(level)
+            return fast.solve(path.problem, lam, tol, start=start, progress=self._progress)  # type: ignore[arg-type]
+
+
+def _budget(path: ClusteringPath, solution: FastSolution) -> int:
+    """The sweeps for a proof: as many as this solution and the other certified levels took."""
+    spent = solution.n_iter + int(path.n_iter[~np.isnan(path.gaps)].sum())
+    free = math.ceil(_FREE_WORK / (sweep_cost(path.problem) or 1))
+    return min(max(spent, free), _MOST_SWEEPS)
