@@ -113,15 +113,3 @@ def test_an_approximate_spanning_tree_is_nearly_the_shortest():
     assert close.is_forest
     assert close.n_components == 1
     assert close.weights.sum() == pytest.approx(exact.weights.sum(), rel=2e-3)
-
-
-def test_only_large_tables_with_many_columns_are_searched_approximately(monkeypatch):
-    def refuse(*_):
-        raise LookupError
-
-    monkeypatch.setattr("proxcert.model.neighbors._by_hnsw", refuse)
-    rng = np.random.default_rng(0)
-    assert pc.knn_graph(rng.normal(size=(1000, 64))).n_nodes == 1000
-    assert pc.knn_graph(rng.normal(size=(50_000, 2))).n_nodes == 50_000
-    with pytest.raises(LookupError):
-        pc.knn_graph(rng.normal(size=(13_000, 64)))

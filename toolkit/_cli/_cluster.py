@@ -53,6 +53,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="cosine compares the rows' directions, as for text and embeddings",
     )
     add(
+        "--components",
+        type=_components,
+        default="auto",
+        metavar="N",
+        help="solve on N leading components, or on all columns with 'all' (default: 'auto', "
+        "which reduces only large, wide tables)",
+    )
+    add(
         "--standardize",
         action=argparse.BooleanOptionalAction,
         help="scale each feature to mean 0 and variance 1 (default: where their units differ)",
@@ -88,6 +96,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _components(text: str) -> int | str | None:
+    if text not in ("all", "auto") and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"must be a number, all or auto, not {text!r}")
+    return {"all": None, "auto": "auto"}[text] if text.isalpha() else int(text)
+
+
 def run(arguments: argparse.Namespace) -> None:
     """Run the command."""
     output, picture = arguments.output, arguments.plot
@@ -105,6 +119,7 @@ def run(arguments: argparse.Namespace) -> None:
         min_cluster_size=arguments.min_cluster_size,
         metric=arguments.metric,
         outliers=arguments.outliers,
+        n_components=arguments.components,
         allow_missing=arguments.allow_missing,
     ).fit(_scaled(table.X, names, arguments))
     _report.clusters(model, arguments.agreement)

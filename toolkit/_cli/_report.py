@@ -58,6 +58,9 @@ def optimisation(model: "pc.ConvexClustering") -> None:
     """Print how well the path was solved where it was cut."""
     path, levels = model.path_, np.unique(model.levels_)
     print("\nThe optimisation, which says nothing of whether the clusters are real")
+    if projection := model._projection:
+        advice = "" if projection.is_exact else " Pass --components all to solve every column."
+        print(projection.statement() + advice)
     print("Graph:", model.graph_.summary())
     print("Stabilities along the path (0 to 1):", _listed(model.stabilities_, ".2f"))
     for level in levels:

@@ -1,36 +1,39 @@
 """Convex clustering as a scikit-learn estimator."""
 
 import copy
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxcert.clustering import _confidence
 from proxcert.clustering._clusters import Clusters
+from proxcert.clustering._components import Projection, usual_width
 from proxcert.clustering._cutter import Cutter
 from proxcert.clustering._graphs import Layout, as_graph
+from proxcert.clustering._memory import require_memory
 from proxcert.clustering._sample import LEAST, Sample
-from proxcert.clustering._scale import scale_of
+from proxcert.clustering._scale import Scale, scale_of
 from proxcert.clustering._solving import solved_path
 from proxcert.formulations import huber_threshold, imputed
 from proxcert.model import Graph
 from proxcert.model.arrays import Floats, Indices, Mask, Sparse
-from proxcert.model.builders import METRICS, unit_rows
+from proxcert.model.builders import METRICS
 from proxcert.model.display import Summary
-from proxcert.model.graph import edge_lengths
-from proxcert.model.losses import Huber, Logistic, Loss, Poisson, as_loss
+from proxcert.model.losses import Huber, Logistic, Loss, Poisson, Squared, as_loss
 from proxcert.model.neighbors import nearest
+from proxcert.model.rows import Rows, entries, lengths, mean_rows, peaks, squared_norms, unit_rows
 from proxcert.model.validation import (
     as_count,
-    as_dense_rows,
     as_jobs,
     as_points_with_missing,
+    as_rows,
     as_sample_weight,
+    dense,
     require_array,
     require_choice,
 )
@@ -63,6 +66,12 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         gives −1 to a row that joined its cluster at over 100 times the λ by which 90% had.
     n_neighbors : int
         The edges that each row keeps: the strongest of those to its nearest 15 or more.
+    n_components : int, "auto" or None
+        Solve the path on this many leading components, with the graph from the full rows. Gaps and
+        proofs are then of that smaller problem. None solves all columns, dense. "auto" does too,
+        up to 100 columns or 250,000 cells. Past both it takes 16 components; but up to 500 dense
+        rows keep all that they span, which is exact. Components need the squared loss, ``norm=2``
+        and no missing values.
     norm : {1, 2, np.inf}
     tol : float
         The relative duality gap along the path. Levels that are cut get a thousandth of it.
@@ -97,6 +106,12 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         The evidence for the weakest split that bounds each cluster. Sampling noise seldom gives
         more than 0. It is NaN for a lone cluster, and −∞ for one too small to be judged.
     loss_ : Loss
+    components_, mean_ : ndarray of shapes (r, p) and (p,), or None if all columns were solved
+        The problem of ``path_`` has the points ``(X − mean_) @ components_.T``. In the columns of
+        X, its centroids are ``path_.centroids(i) @ components_ + mean_``. A sparse X is not
+        centred, so its ``mean_`` is 0.
+    variance_kept_ : float
+        The share of the variance of X in that problem.
     graph_ : Graph
     path_ : ClusteringPath, or SumOfNormsPath with another loss or missing values
         Its centroids are log-rates under the Poisson loss, and log-odds under the logistic.
@@ -120,6 +135,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         metric: str = "euclidean",
         outliers: str = "attach",
         n_neighbors: int = 5,
+        n_components: int | str | None = "auto",
         norm: float = 2,
         tol: float = 1e-6,
         certify: bool | None = None,
@@ -133,6 +149,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.metric = metric
         self.outliers = outliers
         self.n_neighbors = n_neighbors
+        self.n_components = n_components
         self.norm = norm
         self.tol = tol
         self.certify = certify
@@ -153,7 +170,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : array_like, DataFrame or sparse matrix, of shape (n, p)
-            Centroids are dense, so a sparse matrix is made dense, up to 50 million cells.
+            A sparse matrix stays sparse unless all its columns are solved; see ``n_components``.
         y : None
         sample_weight : array_like of shape (n,), optional
             A whole number acts as that many copies of the row. A row of weight 0 moves nothing,
@@ -161,24 +178,49 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         graph : Graph, or a sparse matrix of weights as in `Graph.from_sparse`, optional
             Your own graph over the rows, in place of their nearest neighbours. A matrix of
             distances is refused.
+
+        Raises
+        ------
+        MemoryError
+            At once, if the fit would need more memory than is available.
         """
-        table = as_points_with_missing(self._validated(X, reset=True))
-        weights = as_sample_weight(sample_weight, len(table))
+        given = self._validated(X, reset=True)
+        loss, is_missing = as_loss(self.loss), _has_nan(given)
+        width, n_neighbors = (
+            self._width(given, is_missing),
+            as_count(self.n_neighbors, "n_neighbors"),
+        )
+        require_memory(given, width, n_neighbors, is_missing or loss != Squared())
+        is_reduced = width < given.shape[1]
+        table = self._directed(as_rows(given) if is_reduced else as_points_with_missing(given))
+
+        weights = as_sample_weight(sample_weight, table.shape[0])
         self._blank = self._is_blank(table)
         self._weights = weights = weights * ~self._blank
         if not weights.any():
             raise ValueError("every row of X is all zeros, or has weight zero")
         masses = np.where(weights > 0, weights, _confidence.WEIGHTLESS * weights[weights > 0].min())
-        self._scale = scale_of(loss := as_loss(self.loss), table[weights > 0])
-        points = imputed(scaled := self._scale(table))
-        self._rows = points if loss._of_residual else imputed(table)  # in the units of X
-        layout = self._layout(
-            points, scaled, masses, None if graph is None else as_graph(graph, self._rows)
-        )
+        self._projection, self.components_, self.mean_, self.variance_kept_ = None, None, None, 1.0
+        self._points: Rows  # as they are compared
+        self._rows: Rows  # in the units of X
+        if is_reduced:
+            found, solved = Projection.of(table, weights, width)
+            self.components_, self.mean_ = found.axes, found.origin
+            self._projection, self.variance_kept_, points = found, found.share, solved
+            self._scale: Scale = loss._stabilized
+            self._points = self._rows = table
+        else:
+            solved = cast(Floats, table)
+            self._scale = scale_of(loss, solved[weights > 0])
+            self._points = points = imputed(table := self._scale(solved))
+            self._rows = points if loss._of_residual else imputed(solved)
+
+        own = None if graph is None else as_graph(graph, self._rows)
+        layout = self._layout(points, table, masses, own)
         self.graph_ = layout.graph
-        self.loss_ = Huber(huber_threshold(table, self.graph_)) if self.loss == "huber" else loss
+        self.loss_ = Huber(huber_threshold(solved, self.graph_)) if self.loss == "huber" else loss
         path = solved_path(
-            table,
+            solved,
             self.graph_,
             masses,
             loss=self.loss_,
@@ -188,6 +230,10 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             n_jobs=self.n_jobs,
             progress=self.progress,
         )
+        if points is solved:  # keep the problem's copy alone
+            points = path.problem.X
+            if self._rows is solved:
+                self._points = self._rows = points
         self._cutter = Cutter.of(path, points, layout, self.progress)
         return self._cut()
 
@@ -218,13 +264,18 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         edge inside the cluster.
         """
         check_is_fitted(self)
-        table, fitted = self._validated(X, reset=False), np.flatnonzero(self._weights)
-        if (empty := np.flatnonzero(np.isnan(table).all(axis=1))).size:
-            raise ValueError(f"row {empty[0]} of X has no value at all")
-        points, blank, table = self._cutter.points, self._is_blank(table), self._scale(table)
-        if np.isnan(table).any():
+        given, fitted = self._validated(X, reset=False), np.flatnonzero(self._weights)
+        if is_missing := _has_nan(given):
+            table: Rows = np.array(dense(given), np.float64)
+            if (empty := np.flatnonzero(np.isnan(entries(table)).all(axis=1))).size:
+                raise ValueError(f"row {empty[0]} of X has no value at all")
+        else:
+            table = as_rows(given if as_loss(self.loss) == Squared() else dense(given))
+        table = self._directed(table)
+        points, blank, table = self._points, self._is_blank(table), self._scale(cast(Floats, table))
+        if is_missing and _has_nan(table):
             rows, distances = pairwise_distances_argmin_min(
-                table, points[fitted], metric="nan_euclidean"
+                table, dense(points[fitted]), metric="nan_euclidean"
             )
         else:
             distances, rows = (each[:, 0] for each in nearest(points[fitted], table, 1))
@@ -232,7 +283,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         if self.outliers == "label":
             i, j = self.labels_[self.graph_.edges.T]
             reach = np.zeros(self.n_clusters_ + 1)
-            np.maximum.at(reach, i[i == j], edge_lengths(points, self.graph_.edges[i == j]))
+            np.maximum.at(reach, i[i == j], lengths(points, self.graph_.edges[i == j]))
             labels[distances > reach[labels]] = -1
         return labels
 
@@ -244,6 +295,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         title += f", {n_outliers:,} of them outliers" if n_outliers else ""
         gaps = self.path_.relative_gaps[self.levels_]
         verdict = "is uncertified" if np.isnan(gaps).any() else "holds to its gap"
+        title += f"\n{self._projection.statement()}" if self._projection else ""
         title += (
             f"\nThe optimisation {'is proved exact' if self.proved_ else verdict}. Whether the "
             "clusters are real is another matter: see their evidence, and agreement()."
@@ -300,28 +352,48 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         layout, n_jobs = self._cutter.layout, as_jobs(self.n_jobs)
         return _confidence.agreements(layout, self.labels_, draws, options, n_jobs)
 
-    def _validated(self, X: ArrayLike | Sparse, reset: bool) -> Floats:
+    def _validated(self, X: ArrayLike | Sparse, reset: bool) -> Rows:
+        """Floats, most often without a copy."""
         require_choice(self.metric, "metric", METRICS)
         require_array(X, "X")
-        finite = "allow-nan" if self.allow_missing else True
-        table = validate_data(
-            self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=finite
+        finite, kinds = "allow-nan" if self.allow_missing else True, [np.float64, np.float32]
+        table: Rows = validate_data(
+            self, X, reset=reset, accept_sparse="csr", dtype=kinds, ensure_all_finite=finite
         )
-        table = np.ascontiguousarray(as_dense_rows(table))
-        (loss := as_loss(self.loss))._require_support(table)
+        return table
+
+    def _width(self, table: Rows, is_missing: bool) -> int:
+        """The columns to solve."""
+        count, p = self.n_components, table.shape[1]
+        can_rotate = as_loss(self.loss) == Squared() and self.norm == 2 and not is_missing
+        if isinstance(count, str):
+            require_choice(count, "n_components", ["auto"])
+            return usual_width(table.shape, sparse.issparse(table)) if can_rotate else p
+        if count is not None and as_count(count, "n_components") < p and not can_rotate:
+            raise ValueError(
+                f"n_components={count} needs the squared loss, norm=2 and no missing values, "
+                "as any other problem depends on the axes"
+            )
+        return min(count or p, p)
+
+    def _directed(self, table: Rows) -> Rows:
+        """The rows that the loss sees, under the metric."""
+        loss = as_loss(self.loss)
+        if isinstance(table, np.ndarray):
+            loss._require_support(table)
         if self.metric == "euclidean":
             return table
         if isinstance(loss, Poisson | Logistic):
             raise ValueError(f'metric="cosine" would rescale the values that loss={loss} models')
-        if np.isnan(table).any():
+        if _has_nan(table):
             raise ValueError(
                 'metric="cosine" needs the length of each row, but X has missing values'
             )
         return unit_rows(table)
 
-    def _is_blank(self, table: Floats) -> Mask:
+    def _is_blank(self, table: Rows) -> Mask:
         """Rows that have no direction, where that is what counts."""
-        return np.asarray(~table.any(axis=1) & (self.metric == "cosine"))
+        return peaks(table) == 0 if self.metric == "cosine" else np.zeros(table.shape[0], bool)
 
     def _counts(self) -> tuple[int | None, int | None]:
         """Check the parameters of the cut, and return ``n_clusters`` and ``min_cluster_size``."""
@@ -336,25 +408,25 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             )
         return k, least
 
-    def _layout(self, points: Floats, table: Floats, masses: Floats, graph: Graph | None) -> Layout:
+    def _layout(self, points: Floats, table: Rows, masses: Floats, graph: Graph | None) -> Layout:
         k, least = self._counts()
         if graph is None:
             kept = ~_is_hub(table)
         else:
             kept = (np.bincount(graph.components) >= (least or LEAST))[graph.components]
         kept |= np.count_nonzero(self._weights * kept) < (k or 1)
-        sample = Sample.of(points, table, self._weights * kept, k or 1)
-        layout = Layout.by_density(sample, as_count(self.n_neighbors, "n_neighbors"))
-        most = len(np.unique(sample.rows))
+        sample = Sample.of(self._points, table, self._weights * kept, k or 1, self._projection)
+        layout = Layout.by_density(sample, self.n_neighbors)
+        most = np.count_nonzero(sample.firsts == np.arange(len(points)))
         if graph is None:
             if (k or 1) > most:
                 raise ValueError(
                     f"n_clusters={k} is more than the {most} distinct rows of X "
-                    f"(n_samples={len(table)})"
+                    f"(n_samples={len(points)})"
                 )
             return layout
-        if (k or 1) <= most and layout.resembles(graph):
-            return replace(layout, graph=graph)
+        if (k or 1) <= most and (adopted := layout.adopting(graph, self._points)):
+            return adopted
         return Layout.given(graph, points, masses, kept)
 
     def _cut(self) -> Self:
@@ -363,7 +435,9 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.lam_, self.gap_, self.proved_ = found.lam, found.gap, found.proved
         self.labels_, self.fused_labels_, self.attached_ = found.labels, found.fused, found.attached
         self.n_clusters_, self.evidence_ = len(found.levels), found.evidence
-        self.cluster_centers_ = found.centers(self._rows, self._weights)
+        counted = (found.labels >= 0) & (self._cutter.layout.sample.firsts >= 0)
+        centers = mean_rows(self._rows[counted], self._weights[counted], found.labels[counted])
+        self.cluster_centers_ = dense(centers)
         return self
 
     @property
@@ -390,8 +464,13 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def _is_hub(table: Floats) -> Mask:
+def _has_nan(table: Rows) -> bool:
+    return bool(np.isnan(entries(table).min(initial=0)))
+
+
+def _is_hub(table: Rows) -> Mask:
     """Rows of zeros among rows of length 1, as an empty text is: the neighbour of all alike."""
-    lengths = np.linalg.norm(table, axis=1)
-    is_scaled = np.allclose(lengths[lengths != 0], 1, rtol=1e-4) and (table % 1).any()
-    return np.asarray((lengths == 0) & is_scaled)
+    sizes = np.sqrt(squared_norms(table))
+    if (is_zero := sizes == 0).any():
+        is_zero &= np.allclose(sizes[~is_zero], 1, rtol=1e-4) and (entries(table) % 1).any()
+    return np.asarray(is_zero)

@@ -9,11 +9,11 @@ import numpy as np
 from proxcert.clustering._sample import LEAST, NEIGHBORS
 from proxcert.model.arrays import Floats, Indices, Mask
 from proxcert.model.builders import neighbor_edges
-from proxcert.model.graph import edge_lengths
 from proxcert.model.jit import kernel
-from proxcert.model.neighbors import neighbors
-from proxcert.model.partition import spanning_forest
+from proxcert.model.neighbors import joined, neighbors
+from proxcert.model.rows import Rows, from_median, lengths
 
+_BLOCK = 8192  # points whose distances fit in the cache
 _RANGE = 1e-70, 1e70  # of lengths, whose power must stay within float64
 
 
@@ -26,6 +26,7 @@ class Neighborhood:
     Attributes
     ----------
     edges, weights : ndarray of shapes (m, 2) and (m,)
+        The edges are int32, as they are the largest array of a fit.
     radii : ndarray of shape (N,)
         The core radius: that of a ball with enough observations for a cluster.
     growth : ndarray of shape (N,)
@@ -44,28 +45,43 @@ class Neighborhood:
     n_near: int
 
     @classmethod
-    def of(cls, points: Floats, n_neighbors: int) -> Self:
+    def of(cls, points: Rows, n_neighbors: int) -> Self:
         """Connected, with at least 15 neighbours of each point."""
-        if len(points) == 1:
-            return cls(np.empty((0, 2), np.int64), np.empty(0), np.ones(1), np.ones(1), 0, 0)
+        if points.shape[0] == 1:
+            return cls(np.empty((0, 2), np.int32), np.empty(0), np.ones(1), np.ones(1), 0, 0)
         distances, rows = near = neighbors(points, max(n_neighbors, NEIGHBORS))
-        edges, k = np.concatenate(found := neighbor_edges(points, near)), rows.shape[1]
+        edges, links = neighbor_edges(points, near)
+        n_near, edges = len(edges), _stacked(edges, links)
         scale = float(np.median(distances[:, : LEAST - 1][:, -1])) or 1.0
-        distances = np.clip(distances / scale, *_RANGE)
+        np.clip(np.divide(distances, scale, out=distances), *_RANGE, out=distances)
         radii = distances[:, : LEAST - 1][:, -1].copy()
-        reach = np.clip(edge_lengths(points, edges) / scale, radii[edges].max(axis=1), _RANGE[1])
-        shared = np.maximum(_shared(rows, edges), 0.5) / k
-        growth = _growth(distances)
-        usual = math.sqrt(2) * np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1))
+        weights = np.empty(len(edges))
+        weights[n_near:] = np.minimum(lengths(points, links) / scale, _RANGE[1])
+        _weigh(edges, weights, distances, rows, radii)
+        blocks = np.array_split(distances, 1 + len(distances) // _BLOCK)
+        growth = np.concatenate([_growth(block) for block in blocks])
+        usual = math.sqrt(2) * np.median(from_median(points))
         spread = math.log(max(usual / scale / np.median(distances[:, -1]), 1))
-        return cls(edges, shared**2 / reach**4, radii, growth, spread, len(found[0]))
+        return cls(edges, weights, radii, growth, spread, n_near)
 
     def strongest(self, most: int) -> Mask:
         """Each point's strongest edges, and a spanning tree. The rest would only slow a solver."""
-        order = np.argsort(-self.weights, kind="stable")
-        kept = _firsts(self.edges, order, len(self.radii), most)
-        kept[spanning_forest(len(self.radii), self.edges, order)] = True
+        kept = np.zeros(len(self.edges), bool)
+        parts: Indices = np.arange(len(self.radii))
+        while parts.any():  # Borůvka's method needs no sorting
+            shape = parts.max() + 1, min(most, len(parts))
+            best = np.full(shape, -1)
+            _find_strongest(self.edges, self.weights, parts, best, np.full(shape, -1.0))
+            kept[best[best >= 0]] = True
+            parts, most = joined(parts, parts[self.edges[best[:, 0]]]), 1
         return kept
+
+
+def _stacked(first: Indices, second: Indices) -> Indices:
+    edges = np.empty((len(first) + len(second), 2), np.int32)
+    for end in range(2):  # NumPy is slow along rows this short
+        np.concatenate([first[:, end], second[:, end]], out=edges[:, end])
+    return edges
 
 
 def _growth(distances: Floats) -> Floats:
@@ -77,26 +93,44 @@ def _growth(distances: Floats) -> Floats:
 
 
 @kernel
-def _shared(near: Indices, edges: Indices) -> Floats:
-    """The points in the neighbourhoods of both ends of each edge, the ends included."""
-    counts, owner = np.zeros(len(edges)), np.full(len(near), -1)
+def _weigh(
+    edges: Indices, weights: Floats, distances: Floats, near: Indices, radii: Floats
+) -> None:
+    """Fill in the weights. Those of bridges hold their lengths at first.
+
+    The common neighbours of an edge's ends include the ends.
+    """
+    owners, k = np.empty(len(near), np.int32), near.shape[1]
+    for i in range(len(near)):
+        owners[i] = -1
     for e in range(len(edges)):
         i, j = edges[e, 0], edges[e, 1]
-        owner[i] = e
-        for point in near[i]:
-            owner[point] = e
-        counts[e] = owner[j] == e
-        for point in near[j]:
-            counts[e] += owner[point] == e
-    return counts
+        if e == 0 or i != edges[e - 1, 0]:
+            owners[i] = i
+            for rank in range(k):
+                owners[np.uint32(near[i, rank])] = i
+        shared, length = int(owners[j] == i), weights[e]
+        for rank in range(k):
+            shared += owners[np.uint32(near[j, rank])] == i
+            length = distances[j, rank] if near[j, rank] == i else length
+            length = distances[i, rank] if near[i, rank] == j else length
+        reach = max(length, radii[i], radii[j])
+        weights[e] = (max(shared, 0.5) / k / (reach * reach)) ** 2
 
 
 @kernel
-def _firsts(edges: Indices, order: Indices, n: int, most: int) -> Mask:
-    """The edges that, in this order, are among the first ``most`` at either end."""
-    kept, seen = np.zeros(len(edges), np.bool_), np.zeros(n, np.int64)
-    for e in order:
-        for end in edges[e]:
-            kept[e] |= seen[end] < most
-            seen[end] += 1
-    return kept
+def _find_strongest(
+    edges: Indices, weights: Floats, parts: Indices, best: Indices, strengths: Floats
+) -> None:
+    """List in each row of ``best`` the strongest edges that leave that part; the first on a tie."""
+    for e in range(len(edges)):
+        i, j = parts[np.uint32(edges[e, 0])], parts[np.uint32(edges[e, 1])]
+        if i != j:
+            for part in (i, j):
+                place = best.shape[1] - 1
+                while place >= 0 and strengths[part, place] < weights[e]:
+                    if place + 1 < best.shape[1]:
+                        best[part, place + 1] = best[part, place]
+                        strengths[part, place + 1] = strengths[part, place]
+                    best[part, place], strengths[part, place] = e, weights[e]
+                    place -= 1

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from proxcert.model.arrays import Floats, Indices, Mask, Sparse
-from proxcert.model.graph import Graph, edge_lengths
-from proxcert.model.neighbors import bridges, nearest, neighbors
-from proxcert.model.partition import components, distinct_rows
-from proxcert.model.validation import as_count, as_dense_rows, as_points, require_choice
+from proxcert.model.graph import Graph
+from proxcert.model.neighbors import bridges, joined, nearest, neighbors
+from proxcert.model.partition import totals
+from proxcert.model.rows import Rows, distinct_rows, lengths, peaks, unit_rows
+from proxcert.model.validation import as_count, as_nonnegative, as_rows, require_choice
 
 Weighting = Callable[[Floats], ArrayLike]
 
@@ -55,27 +56,22 @@ def knn_graph(
         Hold distant groups apart. Past the floor of 0.01, the default
         weight falls with d³, down to 1e-6. A bridge over a wide gap is 1,000 times weaker still.
     approximate : bool, optional
-        Search USearch's small-world index, which misses a few neighbours, in place of a k-d tree.
-        By default only where that tree is slow: from 12,500 rows of 64 columns, or 500,000 of 10.
+        In over six dense columns, compare each row only with the 32√n that lie in the nearest
+        cells of a k-means, which misses some neighbours. By default, with as many more as some ten
+        seconds allow: with all, up to 88,000 rows of 64 columns.
     """
     n_neighbors = as_count(n_neighbors, "n_neighbors")
     table, place = _measured(X, metric)
     points, first, node = distinct_rows(table)
-    n = len(points)
     distances, _ = near = neighbors(points, n_neighbors, approximate)
     edges, links = neighbor_edges(points, near, connect, approximate)
     n_near, edges = len(edges), np.concatenate([edges, links])
     weights = weights or _gaussian(distances, taper)
-    distinct = Graph(n, edges, weights(edge_lengths(points, edges)))
+    strengths = as_nonnegative(weights(lengths(points, edges)), "weights", (len(edges),))
     added = np.arange(n_near, len(edges))
     gaps = added[_is_wide(points, edges[added], n_neighbors)] if taper else added[:0]
-
-    repeats = np.flatnonzero(first[node] != np.arange(len(node)))
-    strengths = np.concatenate([distinct.weights, np.maximum(distinct.degrees[node[repeats]], 1.0)])
     strengths[gaps] *= _GAP_WEAKENING
-    ties = np.column_stack([first[node[repeats]], repeats])
-    graph = Graph(len(node), np.concatenate([first[edges], ties]), strengths)
-    return place(graph._note(bridges=added, gaps=gaps, duplicates=repeats))
+    return place(tied(first[edges], strengths, first[node])._note(bridges=added, gaps=gaps))
 
 
 def mst_graph(
@@ -99,11 +95,12 @@ def mst_graph(
     table, place = _measured(X, metric)
     points, first, node = distinct_rows(table)
     near = neighbors(points, 2 * _NEIGHBORS, approximate)
-    tree = first[bridges(points, np.arange(len(points)), near, approximate)]
+    tree = first[bridges(points, np.arange(len(first)), near, approximate)]
     repeats = np.flatnonzero(first[node] != np.arange(len(node)))
-    edges = _sorted_pairs(*np.concatenate([tree.T, [first[node[repeats]], repeats]], axis=1))
+    edges = np.concatenate([tree, np.column_stack([first[node[repeats]], repeats])])
+    edges = _sorted_pairs(edges[:, 0], edges[:, 1:]).astype(np.int64)
     weights = weights or _gaussian(near[0][:, :_NEIGHBORS])
-    graph = Graph(len(table), edges, weights(edge_lengths(table, edges)))
+    graph = Graph(len(node), edges, weights(lengths(table, edges)))
     return place(graph._note(duplicates=repeats))
 
 
@@ -120,7 +117,7 @@ def complete_graph(
         As in `knn_graph`, with σ from the 5th neighbour. ``np.ones_like`` gives equal weights.
     """
     points, place = _measured(X, metric)
-    n = len(points)
+    n = points.shape[0]
     if (n_edges := n * (n - 1) // 2) > _MOST_EDGES:
         raise ValueError(
             f"a complete graph on {n:,} points has {n_edges:,} edges, over the limit of "
@@ -128,55 +125,71 @@ def complete_graph(
         )
     edges, (distinct, first, _) = np.column_stack(np.triu_indices(n, 1)), distinct_rows(points)
     weights = weights or _gaussian(neighbors(distinct, _NEIGHBORS)[0])
-    graph = Graph(len(points), edges, weights(edge_lengths(points, edges)))
-    return place(graph._note(duplicates=np.delete(np.arange(len(points)), first)))
+    graph = Graph(n, edges, weights(lengths(points, edges)))
+    return place(graph._note(duplicates=np.delete(np.arange(n), first)))
 
 
-def unit_rows(table: Floats) -> Floats:
-    """Each row scaled to length 1, or left at 0."""
-    largest = np.abs(table).max(axis=1, keepdims=True)
-    table = table / np.where(largest > 0, largest, 1)  # so multiples of a row come out equal
-    return np.asarray(table / np.maximum(np.linalg.norm(table, axis=1, keepdims=True), 1))
-
-
-def _measured(X: ArrayLike | Sparse, metric: str) -> tuple[Floats, Callable[[Graph], Graph]]:
+def _measured(X: ArrayLike | Sparse, metric: str) -> tuple[Rows, Callable[[Graph], Graph]]:
     """The points that the metric measures, and how to put their graph among all the rows."""
     require_choice(metric, "metric", METRICS)
-    table = as_points(as_dense_rows(X))
+    table = as_rows(X)
     if metric == "euclidean":
         return table, lambda graph: graph
-    if not (rows := np.flatnonzero(table.any(axis=1))).size:
+    if not (rows := np.flatnonzero(peaks(table))).size:
         raise ValueError("every row of X is all zeros, and so has no direction")
-    return unit_rows(table[rows]), lambda graph: graph._among(len(table), rows)
+    return unit_rows(table[rows]), lambda graph: graph._among(table.shape[0], rows)
+
+
+def tied(edges: Indices, weights: Floats, firsts: Indices) -> Graph:
+    """These edges, and one from each repeat to its first row that outweighs all others there.
+
+    ``firsts`` has each row's first equal, or −1 for a row that is to have no edges.
+    """
+    n = len(firsts)
+    repeats = np.flatnonzero((firsts >= 0) & (firsts != np.arange(n)))
+    if repeats.size:
+        degrees = totals(weights.repeat(2), edges.ravel(), n)[firsts[repeats]]
+        edges = np.concatenate([edges, np.column_stack([firsts[repeats], repeats])])
+        weights = np.append(weights, np.maximum(degrees, 1))
+    return Graph(n, edges, weights)._note(duplicates=repeats)
 
 
 def neighbor_edges(
-    points: Floats,
+    points: Rows,
     near: tuple[Floats, Indices],
     connect: bool = True,
     approximate: bool | None = None,
 ) -> tuple[Indices, Indices]:
     """The edges to each point's `neighbors`, and the bridges that connect their components."""
-    n, k = near[1].shape
-    edges = _sorted_pairs(np.repeat(np.arange(n), k), near[1].ravel())
+    parts: Indices = np.arange(len(rows := near[1]))
+    edges = _sorted_pairs(parts, rows)
     if not connect:
-        return edges, edges[:0]
-    parts = components(n, edges, np.ones(len(edges), bool))
+        return edges, np.empty((0, 2), np.int64)
+    for others in rows.T:
+        if parts.any():  # the first few neighbours most often connect all
+            parts = joined(parts, np.column_stack([parts, parts[others]]))
     return edges, bridges(points, parts, near, approximate)
 
 
-def _sorted_pairs(i: Indices, j: Indices) -> Indices:
-    keys = np.sort(np.minimum(i, j) << 32 | np.maximum(i, j))  # np.unique's hashing is slower
-    return np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], 1 << 32))
+def _sorted_pairs(nodes: Indices, others: Indices) -> Indices:
+    """Each node with each in its row of ``others``: the distinct pairs ``i < j``, as int32."""
+    pairs = np.empty((*others.shape, 2), "<i4")  # so each reads as one number, with i the high half
+    np.maximum(nodes[:, None], others, out=pairs[..., 0], casting="same_kind")
+    np.minimum(nodes[:, None], others, out=pairs[..., 1], casting="same_kind")
+    keys = pairs.reshape(-1).view("<i8")
+    keys.sort()  # np.unique's hashing is slower
+    is_new = np.ones(len(keys), bool)
+    is_new[1:] = keys[1:] != keys[:-1]
+    return keys[is_new].view("<i4").reshape(-1, 2)[:, ::-1]
 
 
-def _is_wide(points: Floats, edges: Indices, k: int) -> Mask:
+def _is_wide(points: Rows, edges: Indices, k: int) -> Mask:
     """Whether, from both ends, an edge passes the 2k-th neighbour or four times the k-th."""
     if not len(edges):
         return np.zeros(0, bool)
-    radii = nearest(points, points[edges.ravel()], min(2 * k + 1, len(points)))[0]
+    radii = nearest(points, points[edges.ravel()], min(2 * k + 1, points.shape[0]))[0]
     reach = np.minimum(radii[:, -1], 4 * radii[:, k]).reshape(-1, 2).max(axis=1)
-    wide: Mask = edge_lengths(points, edges) > reach * (1 + 1e-6)
+    wide: Mask = lengths(points, edges) > reach * (1 + 1e-6)
     return wide
 
 
@@ -185,8 +198,8 @@ def _gaussian(neighbor_distances: Floats, taper: bool = False) -> Weighting:
     sigma = float(np.median(last[last > 0])) if last.any() else 1.0
     knee = sigma * math.sqrt(-math.log(_LEAST_WEIGHT))
 
-    def weights(lengths: Floats) -> Floats:
-        fall = np.maximum((knee / np.maximum(lengths, knee)) ** 3, _LEAST_TAPER) if taper else 1.0
-        return np.maximum(np.exp(-((lengths / sigma) ** 2)), _LEAST_WEIGHT * fall)
+    def weights(d: Floats) -> Floats:
+        fall = np.maximum((knee / np.maximum(d, knee)) ** 3, _LEAST_TAPER) if taper else 1.0
+        return np.maximum(np.exp(-((d / sigma) ** 2)), _LEAST_WEIGHT * fall)
 
     return weights

@@ -1,12 +1,13 @@
 """A weighted, undirected graph, as a list of edges."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from proxcert.model.arrays import Floats, Immutable, Indices, Matrix, Sparse, frozen
@@ -55,8 +56,16 @@ class Graph(Immutable):
 
     def _note(self, **findings: Indices) -> Self:
         """Record what a builder found, before the graph is handed out."""
-        self.__setstate__(findings)
+        super().__setstate__(findings)
         return self
+
+    def __getstate__(self) -> dict[str, object]:
+        """Edges are most of a pickle, so they take the fewest bytes that number the nodes."""
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        return state | {"edges": self.edges.astype(np.min_scalar_type(self.n_nodes))}
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        super().__setstate__({**state, "edges": state["edges"].astype(np.int64, copy=False)})
 
     def _among(self, n_nodes: int, places: Indices) -> "Graph":
         """The same edges among more nodes, with node i as ``places[i]``."""
@@ -154,18 +163,23 @@ def edge_lengths(points: Floats, edges: Indices) -> Floats:
 
 
 def _as_edges(edges: ArrayLike, n_nodes: int) -> Indices:
-    numbers = as_finite(edges, "edges")
+    numbers: NDArray[Any]
+    if type(edges) is np.ndarray and edges.dtype.kind == "i":  # spares a large graph three copies
+        numbers = edges
+    else:
+        numbers = as_finite(edges, "edges")
     if numbers.shape == (0,):
         numbers = numbers.reshape(0, 2)
     if numbers.ndim != 2 or numbers.shape[1] != 2:
         raise ValueError(f"edges must have shape (m, 2), not {numbers.shape}")
-    refuse(numbers != np.rint(numbers), numbers, "edges", "must hold integer node numbers")
+    if numbers is not edges:
+        refuse(numbers != np.rint(numbers), numbers, "edges", "must hold integer node numbers")
     if (outside := (numbers < 0) | (numbers >= n_nodes)).any():
         e, end = np.argwhere(outside)[0]
         raise ValueError(
             f"edge {e} has node {numbers[e, end]:.0f}, out of range 0 to {n_nodes - 1}"
         )
-    pairs = numbers.astype(np.int64)
+    pairs = numbers.astype(np.int64, order="C")
     low, high = np.minimum(*pairs.T), np.maximum(*pairs.T)
     if (loops := np.flatnonzero(low == high)).size:
         raise ValueError(f"edge {loops[0]} is a self-loop at node {low[loops[0]]}")

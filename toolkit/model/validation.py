@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from proxcert.model.arrays import Floats, Mask, Sparse
+from proxcert.model.arrays import Floats, Mask, Matrix, Sparse
 
 # Squares of the data, and their products with weights, must stay within float64.
 _LARGEST = 1e100
-_MOST_SPARSE_CELLS = 50_000_000
+_FEW_COLUMNS = 100
+FEW_CELLS = 250_000  # a path on more, in many columns, takes over some ten seconds
 
 _Kind = TypeVar("_Kind")
 
@@ -91,16 +92,38 @@ def as_points(X: ArrayLike) -> Floats:
         )
     if not points.shape[1]:
         raise ValueError("X is empty: it has no columns")
-    refuse(np.abs(points) > _LARGEST, points, "X", f"must be scaled to within ±{_LARGEST:g}")
-    if 0 < (spread := np.ptp(points, axis=0).max()) < 1 / _LARGEST:
-        raise ValueError(f"X spans only {spread:g}; scale it to span at least {1 / _LARGEST:g}")
+    _require_range(points, "X")
     return points
 
 
-def as_points_with_missing(X: ArrayLike) -> Floats:
+def _require_range(values: Floats, name: str) -> None:
+    if max(values.max(), -values.min()) > _LARGEST:
+        refuse(np.abs(values) > _LARGEST, values, name, f"must be scaled to within ±{_LARGEST:g}")
+    if 0 < (spread := np.ptp(values, axis=0).max()) < 1 / _LARGEST:
+        raise ValueError(f"X spans only {spread:g}; scale it to span at least {1 / _LARGEST:g}")
+
+
+def is_wide(shape: tuple[int, ...]) -> bool:
+    """Whether a table is large, and owes that to its columns."""
+    return len(shape) == 2 and shape[1] > _FEW_COLUMNS and math.prod(shape) > FEW_CELLS
+
+
+def as_rows(X: ArrayLike | Sparse) -> "Floats | Matrix":
+    """`as_points`, but a sparse table that `is_wide` stays sparse, in canonical form."""
+    if not (sparse.issparse(X) and is_wide(np.shape(X))):
+        return as_points(dense(X))
+    rows = sparse.csr_array(cast(Matrix, X), copy=True)
+    rows.data = as_finite(rows.data, "X.data", copy=False)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    _require_range(np.append(rows.data, 0), "X.data")
+    return rows
+
+
+def as_points_with_missing(X: ArrayLike | Sparse) -> Floats:
     """A table in which NaN marks missing entries, but no whole row or column."""
     require_array(X, "X")
-    table = np.array(dense(X), np.float64)
+    table = np.array(dense(X), np.float64, order="C")
     missing = np.isnan(table)
     as_points(np.where(missing, 0, table))
     for axis, name in enumerate(("column", "row")):
@@ -113,16 +136,6 @@ def dense(table: ArrayLike | Sparse) -> ArrayLike:
     """A SciPy sparse matrix as an array, and anything else as it is."""
     to_array = getattr(table, "toarray", None)
     return cast(ArrayLike, to_array() if to_array else table)
-
-
-def as_dense_rows(X: ArrayLike | Sparse) -> ArrayLike:
-    """`dense`, unless a sparse table is too large for that."""
-    if sparse.issparse(X) and (cells := math.prod(shape := np.shape(X))) > _MOST_SPARSE_CELLS:
-        raise ValueError(
-            f"the sparse X of shape {shape} has {cells:,} cells, over the limit of "
-            f"{_MOST_SPARSE_CELLS:,}, and centroids are dense; reduce it with TruncatedSVD"
-        )
-    return dense(X)
 
 
 def as_labels(labels: ArrayLike | Sparse, name: str) -> Mask:

@@ -121,7 +121,10 @@ def clusterpath(
     """
     tree = _Tree(source, labels)
     X = tree.points()
-    plane = Plane(X, getattr(source, "feature_names_in_", None))
+    names = getattr(source, "feature_names_in_", None)
+    if getattr(source, "components_", None) is not None:
+        names = [f"component {k + 1}" for k in range(X.shape[1])]
+    plane = Plane(X, names, getattr(source, "variance_kept_", 1))
     near = np.flatnonzero(plane.near)
     rows = near[sample(tree.core[near], max_rows)]
     core, ax = tree.core[rows], axes(ax)

@@ -82,9 +82,10 @@ class Plane:
     """The features themselves if there are at most two, or else two principal components.
 
     Only the rows marked ``near`` count: a far outlier would squeeze all others into one dot.
+    If X is itself components of a wider table, it holds the ``share`` of that table's variance.
     """
 
-    def __init__(self, X: Floats, features: Sequence[str] | None = None) -> None:
+    def __init__(self, X: Floats, features: Sequence[str] | None = None, share: float = 1) -> None:
         p = X.shape[1]
         self.near = ~strays(X)
         self._center, self._basis = np.zeros(p), np.eye(p, 2)
@@ -95,7 +96,7 @@ class Plane:
             centered /= np.linalg.norm(centered) or 1
             components = randomized_svd(centered, 2, random_state=0)[2]
             self._basis[:, : len(components)] = components.T  # a single row has only one
-            shares = ((centered @ self._basis) ** 2).sum(axis=0)
+            shares = share * ((centered @ self._basis) ** 2).sum(axis=0)
             self._names = [f"PC {k + 1} ({shares[k]:.0%} of variance)" for k in range(2)]
 
     def __call__(self, points: Floats) -> Floats:
