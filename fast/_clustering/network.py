@@ -11,7 +11,8 @@ import numpy as np
 from proxcert.fast._clustering.bands import Bands
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.gap import duality_gap
-from proxcert.model.jit import kernel, unroll
+from proxcert.model.jit import kernel
+from proxcert.model.lanes import Tile, across, add, block, columns, ends, get, put, starts, tile_for
 from proxcert.model.partition import centered, components
 from proxcert.model.solution import Certificate
 from proxcert.model.validation import as_capacities
@@ -51,14 +52,27 @@ class FlowGraph:
         """What a sweep needs."""
         return self.edges, self.capacity, 1 / self.masses
 
+    def steps(self, at_once: int) -> Floats:
+        """Each edge's ``1 / (1/m_i + 1/m_j)``, where edges that move at once share their nodes."""
+        if at_once not in self._steps:
+            steps = self._steps[at_once] = np.empty(len(self.edges))
+            self.over_edges(
+                lambda e: _shared_steps(self.edges[e], self.links[2], at_once, steps[e])
+            )
+        return self._steps[at_once]
+
+    @cached_property
+    def _steps(self) -> dict[int, Floats]:
+        return {}
+
     def over_edges(self, function: Callable[[slice], _Result]) -> list[_Result]:
         """See `Bands.over_edges`."""
         return self.bands.over_edges(function) if self.bands else [function(slice(None))]
 
     def displacements(self, flows: Floats) -> Floats:
         """``M⁻¹CᵀF``."""
-        total, columns = np.zeros((len(self.masses), flows.shape[1])), unroll(flows.shape[1])
-        self.over_edges(lambda span: _add_outflow(self.edges[span], flows[span], total, columns))
+        total, tile = np.zeros((len(self.masses), flows.shape[1])), tile_for(flows.shape[1])
+        self.over_edges(lambda span: _add_outflow(self.edges[span], flows[span], total, tile))
         total /= self.masses[:, None]
         return total
 
@@ -69,11 +83,9 @@ class FlowGraph:
     def clipped(self, flows: Floats) -> tuple[Floats, Floats]:
         """The flows, scaled back to their capacities; and each ``c_e / ‖f_e‖`` before that."""
         within, inverse_load = np.empty_like(flows), np.empty(len(flows))
-        columns = unroll(flows.shape[1])
+        tile = tile_for(flows.shape[1])
         self.over_edges(
-            lambda e: _clip(
-                flows[e], self.capacity[e], self.l1, (within[e], inverse_load[e]), columns
-            )
+            lambda e: _clip(flows[e], self.capacity[e], self.l1, (within[e], inverse_load[e]), tile)
         )
         return within, inverse_load
 
@@ -116,7 +128,9 @@ class Network(FlowGraph):
         capacity = as_capacities(lam, self.capacity)
         np.maximum(capacity, LEAST_CAPACITY, out=capacity)
         graph = (self.masses, self.edges, capacity, self.norm, self.bands)
-        return type(self)(*graph, self.points, self.robust_scale, self.data_error)
+        scaled = type(self)(*graph, self.points, self.robust_scale, self.data_error)
+        vars(scaled)["_steps"] = self._steps
+        return scaled
 
     def centered(self) -> Self:
         """The same, with each component's mean at the origin."""
@@ -133,14 +147,29 @@ class Network(FlowGraph):
 
 
 @kernel
-def _add_outflow(edges: Indices, flows: Floats, total: Floats, unroll: tuple[int, ...]) -> None:
-    p = len(unroll) if len(unroll) else flows.shape[1]
-    for e in range(len(edges)):
-        i, j = edges[e, 0], edges[e, 1]
-        for k in range(p):
-            total[i, k] += flows[e, k]
-        for k in range(p):
-            total[j, k] -= flows[e, k]
+def _shared_steps(edges: Indices, mobility: Floats, at_once: int, steps: Floats) -> None:
+    crowd = np.zeros(len(mobility), np.uint8)
+    for start in range(0, len(edges), at_once):
+        together = range(np.uint64(start), np.uint64(min(start + at_once, len(edges))))
+        for e in together:
+            crowd[edges[e, 0]] += 1
+            crowd[edges[e, 1]] += 1
+        for e in together:
+            i, j = edges[e, 0], edges[e, 1]
+            steps[e] = 1 / (crowd[i] * mobility[i] + crowd[j] * mobility[j])
+        for e in together:
+            crowd[edges[e, 0]] = crowd[edges[e, 1]] = 0
+
+
+@kernel
+def _add_outflow(edges: Indices, flows: Floats, outflow: Floats, tile: Tile) -> None:
+    for start in starts(0, len(edges), tile):
+        e = block(start, len(edges), tile)
+        i, j = ends(edges, e)
+        for k in columns(flows, tile):
+            flow = get(flows, e, k)
+            add(outflow, i, k, flow)
+            add(outflow, j, k, 0 - flow)
 
 
 @kernel
@@ -155,22 +184,22 @@ def _at_nodes(n_nodes: int, edges: Indices, values: Floats) -> Floats:
 def loads(flows: Floats, capacity: Floats, l1: bool) -> Floats:
     """``‖f_e‖ / c_e``, which is 1 on a saturated edge."""
     inverse_load = np.empty(len(flows))
-    _clip(flows, capacity, l1, (np.empty_like(flows), inverse_load), unroll(flows.shape[1]))
+    _clip(flows, capacity, l1, (np.empty_like(flows), inverse_load), tile_for(flows.shape[1]))
     with np.errstate(divide="ignore", over="ignore"):
         return 1 / inverse_load
 
 
 @kernel
 def _clip(
-    flows: Floats, capacity: Floats, l1: bool, out: tuple[Floats, Floats], unroll: tuple[int, ...]
+    flows: Floats, capacity: Floats, l1: bool, out: tuple[Floats, Floats], tile: Tile
 ) -> None:
-    p = len(unroll) if len(unroll) else flows.shape[1]
     feasible, inverse_load = out
-    for e in range(len(flows)):
-        total, scale = 0.0, 1 / capacity[e]
-        for k in range(p):
-            share = scale * flows[e, k]
-            total += abs(share) if l1 else share * share
-        fit = inverse_load[e] = 1 / (total if l1 else math.sqrt(total))
-        for k in range(p):
-            feasible[e, k] = min(fit, 1.0) * flows[e, k]
+    for start in starts(0, len(flows), tile):
+        e = block(start, len(flows), tile)
+        size, scale = 0.0, 1 / get(capacity, e, 0)
+        for k in columns(flows, tile):
+            share = scale * get(flows, e, k)
+            size += abs(share) if l1 else share * share
+        fit = put(inverse_load, e, 0, 1 / (across(size) if l1 else math.sqrt(across(size))))
+        for k in columns(flows, tile):
+            put(feasible, e, k, min(fit, 1.0) * get(flows, e, k))

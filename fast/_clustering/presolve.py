@@ -15,6 +15,7 @@ from proxcert.model.arrays import Floats, Indices, Mask, put_rows
 from proxcert.model.clustering import ClusteringProblem, ClusteringSolution
 from proxcert.model.graph import edge_lengths
 from proxcert.model.jit import kernel
+from proxcert.model.lanes import padded_width
 from proxcert.model.partition import components, medians, renumbered, within
 from proxcert.model.rounding import gamma
 from proxcert.model.validation import as_kind, as_lam
@@ -27,7 +28,7 @@ class Presolve:
 
     The order rests on the points' values, so row order does not affect the arithmetic. For
     q = 1 the columns are independent: each becomes a one-column copy of the graph, and fuses
-    on its own.
+    on its own. For q = 2, columns of zeros may be added, to fill vector registers.
     """
 
     def __init__(self, problem: ClusteringProblem) -> None:
@@ -60,6 +61,7 @@ class Presolve:
             if (distant := np.abs(centers) > problem.robust_scale).any():
                 self._centers = (centers * distant)[graph.components[self._rows]]
                 points -= self._centers
+        self._width = padded_width(X.shape[1]) if problem.norm == 2 else X.shape[1]
         offsets = np.arange(copies, dtype=np.uint32)[:, None, None] * np.uint32(n)
         self._unit = unit = Network(
             points=self._stack(points),
@@ -176,10 +178,17 @@ class Presolve:
         return np.where(tails == self.problem.graph.edges[self._edges, 0], 1.0, -1.0)[:, None]
 
     def _stack(self, table: Floats) -> Floats:
-        return table.T.reshape(-1, 1).copy() if self.copies > 1 else table
+        if self.copies > 1:
+            return table.T.reshape(-1, 1).copy()
+        spare = self._width - table.shape[1]
+        return np.pad(table, [(0, 0), (0, spare)]) if spare else table
 
     def _unstack(self, table: Floats) -> Floats:
-        return table.reshape(self.copies, -1).T if self.copies > 1 else table
+        return (
+            table.reshape(self.copies, -1).T
+            if self.copies > 1
+            else table[:, : self.problem.X.shape[1]]
+        )
 
 
 def as_start(solution: object, problem: ClusteringProblem) -> WarmStart:

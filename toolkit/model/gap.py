@@ -6,7 +6,22 @@ from collections.abc import Callable
 import numpy as np
 
 from proxcert.model.arrays import EPS, Floats, Indices
-from proxcert.model.jit import kernel, unroll
+from proxcert.model.jit import kernel
+from proxcert.model.lanes import (
+    Tile,
+    across,
+    add,
+    block,
+    columns,
+    ends,
+    get,
+    peak,
+    some,
+    starts,
+    tile_for,
+    total,
+    where,
+)
 from proxcert.model.rounding import UNIT, UPSCALE, gamma, sum_error, two_sum
 from proxcert.model.solution import Certificate
 
@@ -29,15 +44,16 @@ def duality_gap(
     ranges that share no node. The data enter only as differences, so a shift of X costs no digits.
     """
     (points, masses, edges, capacity), (n, p) = network, centroids.shape
-    rule, columns = (norm, robust_scale), unroll(p)
-    tally = np.zeros((n, p + 2))  # for each node: CᵀF, the ℓ1 size of its flows, and its degree
+    rule, tile = (norm, robust_scale), tile_for(p)
+    centroids, flows = np.ascontiguousarray(centroids), np.ascontiguousarray(flows)
+    tally = np.zeros((n, p)), np.zeros(n), np.zeros(n)  # CᵀF, the ℓ1 size of flows, and degrees
     parts = over_edges(
-        lambda e: _edge_sums((edges[e], capacity[e], flows[e]), rule, centroids, tally, columns)
+        lambda e: _edge_sums((edges[e], capacity[e], flows[e]), rule, centroids, tally, tile)
     )
-    parts.append(_node_sums(points, masses, robust_scale, centroids, tally, columns))
+    parts.append(_node_sums(points, masses, robust_scale, centroids, tally, tile))
     objective, gap, reducible, robust = (sum(each, 0.0) for each in zip(*parts, strict=True))
     n_terms = n + len(edges)
-    error = (gamma(p + 3 + len(parts)) + sum_error(n_terms)) * objective
+    error = (gamma(p + 5 + len(parts)) + sum_error(n_terms)) * objective
     gap *= 1 + gamma(n_terms + p + 16)
     return Certificate._rounded_up(objective, error, gap, reducible, robust)
 
@@ -47,50 +63,59 @@ def _edge_sums(
     links: tuple[Indices, Floats, Floats],
     rule: tuple[float, float],
     centroids: Floats,
-    tally: Floats,
-    unroll: tuple[int, ...],
+    tally: tuple[Floats, Floats, Floats],
+    tile: Tile,
 ) -> Sums:
-    (edges, capacity, flows), (norm, robust_scale) = links, rule
-    p = len(unroll) if len(unroll) else centroids.shape[1]
-    rounding = (3 * p + 12) * UNIT
+    (edges, capacity, flows), (norm, robust_scale), (outflow, traffics, degrees) = (
+        links,
+        rule,
+        tally,
+    )
+    rounding = (3 * flows.shape[1] + 12) * UNIT
     objective = carry = gap = reducible_gap = robust_objective = 0.0
-    for e in range(len(edges)):
-        i, j, c = np.uint64(edges[e, 0]), np.uint64(edges[e, 1]), capacity[e]
-        scale = UPSCALE if c < 1e-100 else 1.0
-        length = size = inner = traffic = top = 0.0
-        for k in range(p):
-            z, f = centroids[i, k] - centroids[j, k], flows[e, k]
-            inner, traffic, top = inner + f * z, traffic + abs(f), max(top, abs(centroids[i, k]))
+    for start in starts(0, len(edges), tile):
+        e = block(start, len(edges), tile)
+        (i, j), c = ends(edges, e), get(capacity, e, 0)
+        scale = where(c < 1e-100, UPSCALE, 1.0)
+        length = size = inner = traffic = top = taxicab = 0.0
+        for k in columns(flows, tile):
+            a, f = get(centroids, i, k), get(flows, e, k)
+            z = a - get(centroids, j, k)
+            inner, traffic, top, taxicab = (
+                inner + f * z,
+                traffic + abs(f),
+                max(top, abs(a)),
+                taxicab + abs(z),
+            )
             if norm == 2:
-                length, size = length + z * z, size + (scale * f) ** 2
-            elif norm == 1:
-                length, size = length + abs(z), max(size, scale * abs(f))
+                length, size = length + z * z, size + (scale * f) * (scale * f)
             else:
-                length, size = max(length, abs(z)), scale * traffic
+                length, size = max(length, abs(z)), max(size, scale * abs(f))
+        flow, taxicab = across(traffic), across(taxicab)
         if norm == 2:
-            length, size = math.sqrt(length), math.sqrt(size)
-            for k in range(
-                p if length < 1e-140 else 0
-            ):  # squares underflow; this is an upper bound
-                length += abs(centroids[i, k] - centroids[j, k])
-        shrink = scale * c / size if size > scale * c else 1.0
-        for k in range(p):
-            tally[i, k] += shrink * flows[e, k]
-        for k in range(p):
-            tally[j, k] -= shrink * flows[e, k]
-        tally[i, p], tally[i, p + 1] = tally[i, p] + shrink * traffic, tally[i, p + 1] + 1
-        tally[j, p], tally[j, p + 1] = tally[j, p] + shrink * traffic, tally[j, p + 1] + 1
-        if length > 0:
-            penalty, spacing = c * length, SPACING * (2 * top + length)
-            term = penalty - shrink * inner
+            distance, load = math.sqrt(across(length)), math.sqrt(across(size))
+            distance += where(distance < 1e-140, taxicab, 0.0)  # squares underflow; this is no less
+        else:
+            distance, load = (taxicab, peak(size)) if norm == 1 else (peak(length), scale * flow)
+        shrink = where(load > scale * c, scale * c / load, 1.0)
+        for k in columns(flows, tile):
+            f = shrink * get(flows, e, k)
+            add(outflow, i, k, f)
+            add(outflow, j, k, 0 - f)
+        for node in (i, j):
+            add(traffics, node, 0, shrink * flow)
+            add(degrees, node, 0, 1.0)
+        if some(taxicab > 0):
+            penalty, spacing = c * distance, SPACING * (2 * peak(top) + distance)
+            term = penalty - shrink * across(inner)
             objective, lost = two_sum(objective, penalty)
             carry += lost
-            robust_objective += c * min(max(length - spacing, 0.0), robust_scale)
-            if norm == 2 and spacing < length:
-                spacing *= spacing / length  # where the norm is smooth, it counts to second order
-            gap += max(term, 0.0) + rounding * penalty
+            robust_objective += c * min(max(distance - spacing, 0.0), robust_scale)
+            if norm == 2:  # where the norm is smooth, the spacing counts to second order
+                spacing *= min(spacing / distance, 1.0)
+            gap += max(0.0, term) + rounding * penalty
             reducible_gap += max(term - rounding * penalty - c * spacing, 0.0)
-    return objective + carry, gap, reducible_gap, robust_objective
+    return total(objective + carry), total(gap), total(reducible_gap), total(robust_objective)
 
 
 @kernel
@@ -99,25 +124,30 @@ def _node_sums(
     masses: Floats,
     robust_scale: float,
     centroids: Floats,
-    tally: Floats,
-    unroll: tuple[int, ...],
+    tally: tuple[Floats, Floats, Floats],
+    tile: Tile,
 ) -> Sums:
-    p = len(unroll) if len(unroll) else centroids.shape[1]
+    (outflow, traffics, degrees), (n, p) = tally, centroids.shape
     objective = carry = gap = reducible_gap = robust_objective = 0.0
-    for node in range(len(points)):
-        mass, mobility = masses[node], 1 / masses[node]
-        moved = residual = top = 0.0
-        for k in range(p):
-            move = centroids[node, k] - points[node, k]
-            moved, top = moved + move * move, max(top, abs(centroids[node, k]))
-            residual += (move + tally[node, k] * mobility) ** 2
-        residual, traffic, degree = math.sqrt(residual), tally[node, p], tally[node, p + 1]
+    for start in starts(0, n, tile):
+        node = block(start, n, tile)
+        mass = get(masses, node, 0)
+        mobility, moves, residuals, top = where(mass > 0, 1 / mass, 0.0), 0.0, 0.0, 0.0
+        for k in columns(centroids, tile):
+            a = get(centroids, node, k)
+            move = a - get(points, node, k)
+            off = move + get(outflow, node, k) * mobility
+            moves, residuals, top = moves + move * move, residuals + off * off, max(top, abs(a))
+        moved, residual = across(moves), math.sqrt(across(residuals))
+        traffic, degree = get(traffics, node, 0), get(degrees, node, 0)
         error = UNIT * (math.sqrt(moved) + (degree + p + 6) * traffic * mobility)
         objective, lost = two_sum(objective, mass * moved / 2)
         carry += lost
         robust_objective += mass * min(moved, robust_scale**2) / 2
-        gap += mass * (residual + error) ** 2 / 2
-        reducible_gap += (
-            mass * max(residual - 2 * error - math.sqrt(p) * SPACING * top, 0.0) ** 2 / 2
+        most = residual + error
+        least = max(residual - 2 * error - math.sqrt(p) * SPACING * peak(top), 0.0)
+        gap, reducible_gap = (
+            gap + mass * (most * most) / 2,
+            reducible_gap + mass * (least * least) / 2,
         )
-    return objective + carry, gap, reducible_gap, robust_objective
+    return total(objective + carry), total(gap), total(reducible_gap), total(robust_objective)

@@ -16,7 +16,23 @@ from proxcert.fast._clustering.multilevel.settings import (
 )
 from proxcert.fast._clustering.multilevel.sweeps import Ascent
 from proxcert.model.arrays import EPS, Floats, Indices, Mask
-from proxcert.model.jit import kernel, unroll, vector_kernel
+from proxcert.model.jit import kernel
+from proxcert.model.lanes import (
+    Tile,
+    across,
+    add,
+    block,
+    columns,
+    differ,
+    ends,
+    get,
+    peak,
+    put,
+    starts,
+    tile_for,
+    total,
+    where,
+)
 from proxcert.model.partition import means, totals
 
 _BINS = 64
@@ -52,10 +68,10 @@ def estimate(ascent: Ascent, clusters: Clusters, longest: float = math.inf) -> E
     """``½ Σ m_i ‖a_i − a_i(F)‖² + Σ (c_e ‖z_e‖ − ⟨f_e, z_e⟩)``, less its rounding."""
     graph, shares = ascent.graph, distances(ascent.positions, ascent.graph.masses, clusters)
     ascent.budget.work += 0.3 * ascent.n_edges
-    rule, columns = (graph.l1, longest), unroll(ascent.n_columns)
+    rule, tile = (graph.l1, longest), tile_for(ascent.n_columns)
     penalties = graph.over_edges(
         lambda e: _add_edge_terms(
-            (graph.edges[e], graph.capacity[e], ascent.flows[e]), clusters, rule, shares, columns
+            (graph.edges[e], graph.capacity[e], ascent.flows[e]), clusters, rule, shares, tile
         )
     )
     return Estimate(clusters, float(shares.sum()), shares, sum(penalties))
@@ -66,11 +82,11 @@ def polished(ascent: Ascent, clusters: Clusters) -> Clusters:
 
     A cluster moves by its net force, over its mass plus its edges' curvature ``c_e/‖z_e‖``.
     """
-    graph, columns = ascent.graph, unroll(ascent.n_columns)
+    graph, tile = ascent.graph, tile_for(ascent.n_columns)
     ascent.budget.work += 0.4 * ascent.n_edges
     stiffness = totals(graph.masses, clusters.labels)
     force = (Clusters.of(ascent, clusters.labels).centers - clusters.centers) * stiffness[:, None]
-    _add_forces((graph.edges, graph.capacity, ascent.flows), clusters, force, stiffness, columns)
+    _add_forces((graph.edges, graph.capacity, ascent.flows), clusters, force, stiffness, tile)
     return Clusters(clusters.labels, clusters.centers + force / stiffness[:, None])
 
 
@@ -101,75 +117,80 @@ def _with_neighbors(edges: Indices, chosen: Mask) -> Mask:
 
 def distances(points: Floats, masses: Floats, clusters: Clusters) -> Floats:
     """``½ m_i ‖a_i − point_i‖²`` for each node."""
-    return _distances(points, masses, clusters, unroll(points.shape[1]))
+    return _distances(points, masses, clusters, tile_for(points.shape[1]))
 
 
-@vector_kernel
-def _distances(
-    points: Floats, masses: Floats, clusters: Clusters, unroll: tuple[int, ...]
-) -> Floats:
-    p = len(unroll) if len(unroll) else points.shape[1]
+@kernel
+def _distances(points: Floats, masses: Floats, clusters: Clusters, tile: Tile) -> Floats:
     (labels, centers), shares = clusters, np.empty(len(points))
-    for i in range(len(points)):
-        label, square = np.uint64(labels[i]), 0.0
-        for k in range(p):
-            square += (centers[label, k] - points[i, k]) ** 2
-        shares[i] = masses[i] * square / 2
+    for start in starts(0, len(points), tile):
+        node = block(start, len(points), tile)
+        label, square = get(labels, node, 0), 0.0
+        for k in columns(points, tile):
+            step = get(centers, label, k) - get(points, node, k)
+            square += step * step
+        put(shares, node, 0, get(masses, node, 0) * across(square) / 2)
     return shares
 
 
-@vector_kernel
+@kernel
 def _add_edge_terms(
     links: tuple[Indices, Floats, Floats],
     clusters: Clusters,
     rule: tuple[bool, float],
     shares: Floats,
-    unroll: tuple[int, ...],
+    tile: Tile,
 ) -> float:
     (edges, capacity, flows), (labels, centers), (l1, longest) = links, clusters, rule
-    p = len(unroll) if len(unroll) else flows.shape[1]
-    penalty = 0.0
-    for e in range(len(edges)):
-        i, j = edges[e, 0], edges[e, 1]
-        s, t = np.uint64(labels[i]), np.uint64(labels[j])
-        if s != t:
-            square = inner = top = 0.0
-            for k in range(p):
-                z = centers[s, k] - centers[t, k]
-                square, inner = square + z * z, inner + z * flows[e, k]
-            for k in range(p if l1 else 0):
-                top = max(top, abs(centers[s, k] - centers[t, k]))
-            length = top if l1 else math.sqrt(square)
-            half = max((1 - (8 + p) * EPS) * capacity[e] * length - inner, 0.0) / 2
-            shares[i] += half
-            shares[j] += half
-            penalty += capacity[e] * min(length, longest)
-    return penalty
+    penalty, unrounded = 0.0, 1 - (8 + flows.shape[1]) * EPS
+    for start in starts(0, len(edges), tile):
+        e = block(start, len(edges), tile)
+        i, j = ends(edges, e)
+        s, t = get(labels, i, 0), get(labels, j, 0)
+        if differ(s, t):
+            c, size, inner = get(capacity, e, 0), 0.0, 0.0
+            for k in columns(flows, tile):
+                z = get(centers, s, k) - get(centers, t, k)
+                size, inner = (
+                    max(size, abs(z)) if l1 else size + z * z,
+                    inner + z * get(flows, e, k),
+                )
+            length = peak(size) if l1 else math.sqrt(across(size))
+            half = max(0.0, unrounded * c * length - across(inner)) / 2
+            add(shares, i, 0, half)
+            add(shares, j, 0, half)
+            penalty += c * min(length, longest)
+    return total(penalty)
 
 
-@vector_kernel
+@kernel
 def _add_forces(
     links: tuple[Indices, Floats, Floats],
     clusters: Clusters,
     force: Floats,
     stiffness: Floats,
-    unroll: tuple[int, ...],
+    tile: Tile,
 ) -> None:
     (edges, capacity, flows), (labels, centers) = links, clusters
-    p = len(unroll) if len(unroll) else flows.shape[1]
-    for e in range(len(edges)):
-        s, t = np.uint64(labels[edges[e, 0]]), np.uint64(labels[edges[e, 1]])
-        if s != t:
-            square = 1e-300
-            for k in range(p):
-                square += (centers[s, k] - centers[t, k]) ** 2
-            curvature = min(capacity[e] / math.sqrt(square), 1e300)
-            stiffness[s] += DAMPING * curvature
-            stiffness[t] += DAMPING * curvature
-            for k in range(p):
-                excess = curvature * (centers[s, k] - centers[t, k]) - flows[e, k]
-                force[s, k] -= excess
-                force[t, k] += excess
+    for start in starts(0, len(edges), tile):
+        e = block(start, len(edges), tile)
+        i, j = ends(edges, e)
+        s, t = get(labels, i, 0), get(labels, j, 0)
+        if differ(s, t):
+            square = 0.0
+            for k in columns(flows, tile):
+                z = get(centers, s, k) - get(centers, t, k)
+                square += z * z
+            length = math.sqrt(across(square))
+            apart = where(length > 0, 1.0, 0.0)
+            curvature = apart * min(get(capacity, e, 0) / length, 1e300)
+            add(stiffness, s, 0, DAMPING * curvature)
+            add(stiffness, t, 0, DAMPING * curvature)
+            for k in columns(flows, tile):
+                z = get(centers, s, k) - get(centers, t, k)
+                excess = curvature * z - apart * get(flows, e, k)
+                add(force, s, k, 0 - excess)
+                add(force, t, k, excess)
 
 
 @kernel

@@ -10,10 +10,24 @@ import numpy as np
 from proxcert.fast._clustering.bands import Bands, Span, edge_cost
 from proxcert.fast._clustering.contraction import Coarsening
 from proxcert.fast._clustering.multilevel.settings import BATCH, LOCAL_ROUND, OVERHEAD
-from proxcert.fast._clustering.network import FlowGraph, Links, Network
+from proxcert.fast._clustering.network import FlowGraph, Network
 from proxcert.fast._threads import threaded
 from proxcert.model.arrays import Floats, Indices, put_rows
-from proxcert.model.jit import kernel, unroll, vector_kernel
+from proxcert.model.jit import kernel
+from proxcert.model.lanes import (
+    Tile,
+    across,
+    add,
+    block,
+    columns,
+    ends,
+    get,
+    prefetch,
+    put,
+    starts,
+    tile_for,
+    total,
+)
 from proxcert.model.norms import clip_l1
 from proxcert.model.partition import components, means
 
@@ -132,19 +146,19 @@ class Ascent:
             if self._drift >= batch and self._age:
                 step = graph.displacements(self.flows - self._state[3])
                 self._state[4][:], self._drift = self.positions + step, 0
-            repeats = min(batch, count - done)
+            count_now = min(batch, count - done)
             if graph.bands:
-                for _ in range(repeats):
+                for _ in range(count_now):
                     self._sweep_in_bands(graph.bands)
             else:
                 self._age = accelerate(
-                    graph.links, self._state, self._age, repeats, *self._variant()
+                    self._links, self._state, self._age, count_now, *self._variant()
                 )
-            self._drift += repeats
+            self._drift += count_now
 
     def _sweep_in_bands(self, bands: Bands) -> None:
         """`accelerate`, with the seam at the turning point."""
-        links, state, momentum = self.graph.links, self._state, self._age / (self._age + 3)
+        links, state, momentum = self._links, self._state, self._age / (self._age + 3)
 
         def there(span: Span) -> float:
             return half_sweep(links, state, span, momentum, *self._variant())
@@ -157,8 +171,13 @@ class Ascent:
         back(bands.seam)
         self._age = self._age + 1 if sum(threaded(back, bands.spans)) >= 0 else 0
 
-    def _variant(self) -> tuple[Floats | None, tuple[int, ...]]:
-        return np.empty(self.n_columns) if self.graph.l1 else None, unroll(self.n_columns)
+    def _variant(self) -> tuple[Floats | None, Tile]:
+        l1 = self.graph.l1
+        return np.empty((1, self.n_columns)) if l1 else None, tile_for(self.n_columns, l1)
+
+    @cached_property
+    def _links(self) -> tuple[Indices, Floats, Floats, Floats]:
+        return *self.graph.links, self.graph.steps(len(self._variant()[1][0]))
 
     @cached_property
     def _state(self) -> State:
@@ -209,80 +228,101 @@ def _inside(edges: Indices, groups: Indices) -> tuple[Indices, Indices]:
     return chosen[:count], ends[:count]
 
 
-@vector_kernel
+@kernel
 def half_sweep(
-    links: Links,
+    links: tuple[Indices, Floats, Floats, Floats],
     state: State,
     span: tuple[int, int, int, int],
     momentum: float,
     scratch: Floats | None,
-    unroll: tuple[int, ...],
+    tile: Tile,
 ) -> float:
     """Maximise the dual over each edge of a span in turn, keeping positions = A(F).
 
     ``f ← Proj(f + (a_i − a_j) / (1/m_i + 1/m_j))``. The way there starts with a step of
     ``momentum``. A negative one selects the way back, which returns how well the sweep agreed
-    with that step. Only ℓ1 balls have a ``scratch`` row.
+    with that step. Only ℓ1 balls have a ``scratch`` row, and go one edge at a time.
     """
-    edges, capacity, mobility = links
+    edges, capacity, mobility, steps = links
     flows, positions, inverse_load, old_flows, old_positions, ahead = state
-    p = len(unroll) if len(unroll) else flows.shape[1]
     first_node, last_node, first, last = span
     back = momentum < 0
-    for node in range(np.uint64(first_node), np.uint64(first_node if back else last_node)):
-        for k in range(p):
-            now = positions[node, k]
-            ahead[node, k] = now + momentum * (now - old_positions[node, k]) if momentum else now
-            positions[node, k], old_positions[node, k] = ahead[node, k], now
+    for start in starts(first_node, first_node if back else last_node, tile):
+        node = block(start, last_node, tile)
+        for k in columns(flows, tile):
+            now = moved = get(positions, node, k)
+            if momentum:
+                moved = now + momentum * (now - get(old_positions, node, k))
+            put(old_positions, node, k, now)
+            put(positions, node, k, put(ahead, node, k, moved))
 
-    for place in range(first, last):
-        e = np.uint64(first + last - 1 - place if back else place)
-        if momentum > 0:
-            for k in range(p):
-                now = flows[e, k]
-                flows[e, k], old_flows[e, k] = now + momentum * (now - old_flows[e, k]), now
-        elif not back:
-            for k in range(p):
-                old_flows[e, k] = flows[e, k]
-        i, j = edges[e, 0], edges[e, 1]
-        at_i, at_j = mobility[i], mobility[j]
-        step, size = 1 / (at_i + at_j), 0.0
-        for k in range(p):
-            wanted = flows[e, k] + step * (positions[i, k] - positions[j, k])
+    blocks = starts(first, last, tile)
+    turn = 2 * first + (len(blocks) - 1) * blocks.step
+    lead = (8 + 256 // flows.shape[1]) * (-1 if back else 1)
+    for place in blocks:
+        start = turn - place if back else place
+        e = block(start, last, tile)
+        i, j = ends(edges, e)
+        at_i, at_j = get(mobility, i, 0), get(mobility, j, 0)
+        step, size = get(steps, e, 0), 0.0
+        soon = block(start + lead, last, tile)
+        soon_i, soon_j = ends(
+            edges, block(min(max(start + lead // 4, first), last - 1), last, tile)
+        )
+        for k in columns(flows, tile):
+            prefetch(flows, soon, k)
+            if not back:
+                prefetch(old_flows, soon, k)
+            if len(tile[2]):
+                prefetch(positions, soon_i, k)
+                prefetch(positions, soon_j, k)
+            flow = get(flows, e, k)
+            if momentum > 0:
+                flow += momentum * (flow - get(old_flows, e, k))
+            wanted = flow + step * (get(positions, i, k) - get(positions, j, k))
             if scratch is None:
                 size += wanted * wanted
             else:
-                scratch[k], size = wanted, size + abs(wanted)
+                size += abs(put(scratch, block(0, 1, tile), k, wanted))
         if scratch is None:
-            size = math.sqrt(size)
+            fit = get(capacity, e, 0) / math.sqrt(across(size))
         else:
-            clip_l1(scratch, capacity[e], p)
-        fit = inverse_load[e] = capacity[e] / size
-        for k in range(p):
-            old, a_i, a_j = flows[e, k], positions[i, k], positions[j, k]
-            new = min(fit, 1.0) * (old + step * (a_i - a_j)) if scratch is None else scratch[k]
-            flows[e, k] = new
-            positions[i, k] = a_i - at_i * (new - old)
-            positions[j, k] = a_j + at_j * (new - old)
+            fit = get(capacity, e, 0) / across(size)
+            clip_l1(scratch[0], capacity[start], flows.shape[1])
+        for k in columns(flows, tile):
+            now = flow = get(flows, e, k)
+            if momentum > 0:
+                flow += momentum * (flow - get(old_flows, e, k))
+            if scratch is None:
+                new = min(fit, 1.0) * (flow + step * (get(positions, i, k) - get(positions, j, k)))
+            else:
+                new = get(scratch, block(0, 1, tile), k)
+            change = put(flows, e, k, new) - flow
+            add(positions, j, k, at_j * change)
+            add(positions, i, k, (0 - at_i) * change)
+            if not back:
+                put(old_flows, e, k, now)
+        if back:
+            put(inverse_load, e, 0, fit)
 
     agreement = 0.0
-    for node in range(np.uint64(first_node), np.uint64(last_node if back else first_node)):
-        along = 0.0
-        for k in range(p):
-            now = positions[node, k]
-            along += (now - ahead[node, k]) * (now - old_positions[node, k])
-        agreement += along / mobility[node]
-    return agreement
+    for start in starts(first_node, last_node if back else first_node, tile):
+        node, along = block(start, last_node, tile), 0.0
+        for k in columns(flows, tile):
+            now = get(positions, node, k)
+            along += (now - get(ahead, node, k)) * (now - get(old_positions, node, k))
+        agreement += across(along) / max(get(mobility, node, 0), 1e-308)
+    return total(agreement)
 
 
 @kernel
 def accelerate(
-    links: Links,
+    links: tuple[Indices, Floats, Floats, Floats],
     state: State,
     age: int,
-    repeats: int,
+    count: int,
     scratch: Floats | None,
-    unroll: tuple[int, ...],
+    tile: Tile,
 ) -> int:
     """Sweep with Nesterov's momentum, which restarts when a sweep pushes against it.
 
@@ -290,7 +330,7 @@ def accelerate(
     step symmetric; with one-way sweeps, momentum diverges.
     """
     span = (0, len(state[1]), 0, len(state[0]))
-    for _ in range(repeats):
-        half_sweep(links, state, span, age / (age + 3), scratch, unroll)
-        age = age + 1 if half_sweep(links, state, span, -1.0, scratch, unroll) >= 0 else 0
+    for _ in range(count):
+        half_sweep(links, state, span, age / (age + 3), scratch, tile)
+        age = age + 1 if half_sweep(links, state, span, -1.0, scratch, tile) >= 0 else 0
     return age
