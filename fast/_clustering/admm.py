@@ -22,7 +22,7 @@ from proxcert.model.partition import averaged, components
 _STIFFNESS = 0.2
 _FIRST_ROUND = 5  # steps, so that looks at the gap stay a small share of the work
 # A long cluster needs stiffer edges than a point's error suggests, or it closes up only slowly.
-_SLOW = 0.5  # the share of the gap that a round may leave before the residuals are balanced
+_SLOW = 0.2  # the share of the gap that a round may leave before the residuals are balanced
 _BOOST, _MOST_BOOST = 8.0, 1e3  # of the fused edges' ρ, in one round and in all
 
 

@@ -155,7 +155,7 @@ def test_a_bad_range_is_named(lam, rule, cause):
 
 @pytest.mark.parametrize("build", [pc.mst_graph, pc.knn_graph])
 def test_a_path_on_what_is_left_is_the_whole_path(norm, build):
-    problem = moons(300, norm, build)
+    problem = moons(520 if build is pc.mst_graph else 300, norm, build)
     lambdas = pc.fast.lambda_max(problem, 1e-3) * np.linspace(0, 1.05, 40)
     path = pc.fast.path(problem, lambdas, 1e-8, method="admm")
     plain = pc.fast.path(problem, lambdas, 1e-10)
@@ -188,10 +188,10 @@ def test_gaps_on_what_is_left_hold_in_rational_arithmetic(norm, monkeypatch):
 
 @pytest.mark.parametrize(("tol", "weight"), [(1e-13, 1), (1e-6, 1e-300), (1e-6, 1e300)])
 def test_the_whole_graph_serves_where_a_contraction_is_too_coarse(tol, weight):
-    base = moons(100)
+    base = moons(200)
     weights = np.r_[weight, base.graph.weights[1:]]
-    problem = pc.ClusteringProblem(base.X, pc.Graph(100, base.graph.edges, weights))
-    path = pc.fast.path(problem, [300.0, 400.0], tol, method="admm")
-    plain = pc.fast.path(problem, [300.0, 400.0], tol, method="admm", screening=None)
+    problem = pc.ClusteringProblem(base.X, pc.Graph(200, base.graph.edges, weights))
+    path = pc.fast.path(problem, [3e3, 4e3], tol, method="admm")
+    plain = pc.fast.path(problem, [3e3, 4e3], tol, method="admm", screening=None)
     assert not path.n_screened.any()
     assert (path.gaps == plain.gaps).all()

@@ -14,8 +14,8 @@ from proxcert.model.graph import edge_lengths
 from proxcert.model.partition import components, first_members, means, within
 
 _WORTHWHILE = 0.4  # the share of nodes that a contraction must remove
-_PATIENCE = 1.2  # the factor by which λ rises before a rule that failed is tried again
-_LEAST_EDGES = 30  # with fewer, a solve takes Python's time alone
+_PATIENCE = 1.3  # the factor by which λ rises before a rule that failed is tried again
+_LEAST_EDGES = 500  # with fewer, a solve takes little more than Python's time
 _MOST_CAPACITY = 1e150
 
 
