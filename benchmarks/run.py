@@ -22,7 +22,7 @@ def commands(data):
         scripts["text_clusters"] = [data / "multilabel/medical.arff"]
         scripts["biclustering_speed"] = [data / "clustering/presidential_speech.csv"]
         scripts["pml_accuracy"] = [data / "multilabel", "--ablation"]
-    return scripts | {"cluster_counts": [], "million_points": []}
+    return scripts | {"cluster_counts": [], "fit_speed": [], "million_points": []}
 
 
 def run(script, arguments):

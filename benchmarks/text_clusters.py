@@ -50,8 +50,8 @@ def compare(file):
             f"{value:.3f}" for value in (found[-1], *(each(sets, labels) for each in shares))
         ]
         row(file.stem, name, str(max(labels) + 1), *figures, f"{seconds:.1f} s")
-    name, recorded = f"{file.stem}: information over Leiden's", {"bibtex": 0.967}.get(file.stem)
-    return report(name, found[0] / found[1], "×", at_least=1, recorded=recorded)
+    name = f"{file.stem}: information over Leiden's"
+    return report(name, found[0] / found[1], "×", at_least=1)
 
 
 if __name__ == "__main__":

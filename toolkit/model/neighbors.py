@@ -164,10 +164,11 @@ def _across_by_products(
     targets: Indices,
 ) -> None:
     found = Found.empty(len(parts), 1)._replace(parts=parts, shortest=_least(lengths, parts) ** 2)
-    shortest = found.shortest.copy()
     index.search(found, asking, budget)
-    closer = found.squares[:, 0] < shortest[parts]
-    lengths[closer], targets[closer] = np.sqrt(found.squares[closer, 0]), found.rows[closer, 0]
+    # Which of the longer ones were found depends on the order of the threads.
+    squares = found.squares[:, 0]
+    best = asking & (squares == _least(squares, parts)[parts])
+    lengths[best], targets[best] = np.sqrt(squares[best]), found.rows[best, 0]
 
 
 def _across_by_trees(

@@ -256,38 +256,43 @@ def _search(
     """Visit the cells in order, each with the queries whose ``bounds`` do not rule it out."""
     best, rows, parts, shortest = found
     block = np.empty((len(places), points.rounded.shape[1]), np.float32)
-    chosen, unit = np.empty(len(places), np.int64), scale * scale * (1 + error)
+    chosen, hits = np.empty(len(places), np.int64), np.empty(len(points.rows), np.int64)
+    limits, unit = np.empty(len(places)), scale * scale * (1 + error)  # in rounded units
+    for t, place in enumerate(places):
+        limits[t] = unit * _limit(best, parts, shortest, queries.rows[place])
     for b in order:
         count = 0
         for t, place in enumerate(places):
-            if bounds[b, t] <= unit * _limit(best, parts, shortest, queries.rows[place]):
+            if bounds[b, t] <= limits[t]:
                 for column in range(block.shape[1]):
                     block[count, column] = queries.rounded[place, column]
-                chosen[count], count = place, count + 1
+                chosen[count], count = t, count + 1
         if not count:
             continue
         start, stop = points.starts[b], points.starts[b + 1]
         products = np.dot(block[:count], points.rounded[start:stop].T)
         squares = points.squares[start:stop]
-        for t in range(count):
-            i, own = queries.rows[chosen[t]], (1 - error) * queries.squares[chosen[t]] - _UNDERFLOW
-            limit, hits = unit * _limit(best, parts, shortest, i) - own, 0
-            for s in range(len(squares)):  # vectorised, and most often all that is needed
-                hits += (1 - error) * squares[s] - 2 * products[t, s] <= limit
-            for s in range(len(squares) if hits else 0):
-                if (1 - error) * squares[s] - 2 * products[t, s] <= limit:
-                    j = points.rows[start + s]
-                    if not len(parts) or parts[i] != parts[j]:
-                        _offer(
-                            best,
-                            rows,
-                            parts,
-                            shortest,
-                            i,
-                            j,
-                            _square(queries.exact, i, points.exact, j),
-                        )
-                        limit = unit * _limit(best, parts, shortest, i) - own
+        for c in range(count):
+            t, n_hits = chosen[c], 0
+            i, own = queries.rows[places[t]], (1 - error) * queries.squares[places[t]] - _UNDERFLOW
+            limit = limits[t] - own
+            for s in range(len(squares)):  # without a branch to mispredict
+                hits[np.uint64(n_hits)] = s
+                n_hits += (1 - error) * squares[s] - 2 * products[c, s] <= limit
+            for h in range(n_hits):
+                s, j = hits[h], points.rows[start + hits[h]]
+                is_near = (1 - error) * squares[s] - 2 * products[c, s] <= limits[t] - own
+                if is_near and (not len(parts) or parts[i] != parts[j]):
+                    _offer(
+                        best,
+                        rows,
+                        parts,
+                        shortest,
+                        i,
+                        j,
+                        _square(queries.exact, i, points.exact, j),
+                    )
+                    limits[t] = unit * _limit(best, parts, shortest, i)
 
 
 @kernel
