@@ -6,7 +6,8 @@ steps are long and loose. The usual grid then goes on with the contracted proble
 
 import copy
 import math
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -21,13 +22,13 @@ from proxcert.fast._clustering.solver import Solver
 from proxcert.fast._path import STEP, default_grid, levels_along
 from proxcert.fast._run import Monitor, Settings
 from proxcert.model import ClusteringProblem
-from proxcert.model.arrays import Indices
+from proxcert.model.arrays import Floats, Indices
 from proxcert.model.clustering import contracted
 from proxcert.model.partition import first_members
 
 _STRIDE = 8  # usual steps in a long one
 _LOOSE = 1e-4  # a few sweeps meet it; ten times as much loses some clusters of text
-_FEW, _FEW_SHARE = 2000, 1 / 16  # clusters, and of the rows; the usual steps are cheap by then
+_FEW, _FEW_SHARE = 2000, 1 / 32  # clusters, and of the rows; the usual steps are cheap by then
 _SUDDEN = 8  # times its largest piece; in the plane, a cluster grows about threefold in a long step
 
 
@@ -74,17 +75,23 @@ def _rough_levels(
         return
     grid = default_grid(presolve.fusions, STEP)[1:]
     grid = grid[grid < highest]
+    first = int(grid.searchsorted(np.median(presolve.fusions)))  # little fuses before this
+    strides = deque(_in_strides(grid[:first], first or 1) + _in_strides(grid[first:], _STRIDE))
     with Monitor("path", settings.progress, "λ") as monitor:
-        for start in range(0, len(grid), _STRIDE):
-            stride, before = grid[start : start + _STRIDE].tolist(), copy.copy(merger)
-            levels: Iterable[Level] = [ahead := merger.level(stride[-1])]
-            if _is_sudden(level.labels, ahead.labels):
-                merger, levels = before, map(before.level, stride)
-            for level in levels:
+        while strides and level.n_clusters > few:
+            stride, trial = strides.popleft(), copy.copy(merger)
+            ahead = trial.level(float(stride[-1]))
+            if len(stride) > 1 and _is_sudden(level.labels, ahead.labels):
+                shorter = _in_strides(stride, _STRIDE if len(stride) > _STRIDE else 1)
+                strides.extendleft(reversed(shorter))
+            else:
+                merger, level = trial, ahead
                 yield _bare(level)
                 monitor.advance()
-                if level.n_clusters <= few:
-                    return
+
+
+def _in_strides(grid: Floats, length: int) -> list[Floats]:
+    return [grid[start : start + length] for start in range(0, len(grid), length)]
 
 
 def _bare(level: Level) -> Level:

@@ -10,7 +10,6 @@ from proxcert.clustering._hierarchy import Hierarchy, is_shared
 from proxcert.clustering._linkage import linkage
 from proxcert.fast import ClusteringPath
 from proxcert.model.arrays import Floats, Indices, Mask
-from proxcert.model.partition import means
 
 
 class Clusters:
@@ -41,11 +40,6 @@ class Clusters:
         labels = cut.labels if attach else self._cores()
         self.labels: Indices = np.where(blank, -1, labels)
         self.attached: Mask = (self.labels >= 0) & (cut.fused < 0)
-
-    def centers(self, rows: Floats, weights: Floats) -> Floats:
-        """The weighted mean of each cluster's rows, without those left out of the sample."""
-        counted = (self.labels >= 0) & (self._cutter.layout.sample.firsts >= 0)
-        return means(rows[counted], weights[counted], self.labels[counted])
 
     @cached_property
     def linkage(self) -> Floats:
