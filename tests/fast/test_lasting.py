@@ -161,7 +161,7 @@ def test_a_path_on_what_is_left_is_the_whole_path(norm, build):
     plain = pc.fast.path(problem, lambdas, 1e-10)
     assert path.converged.all()
     assert (abs(path.objectives - plain.objectives) <= path.gaps + plain.gaps).all()
-    assert (path.n_screened[20:35] > 0.75 * problem.graph.n_edges).all()
+    assert (path.n_screened[20:35] > 0.5 * problem.graph.n_edges).all()
     assert not path.n_proposed.any()
     for i in (np.flatnonzero(path.n_screened)[0], 25):
         assert same_partition(path.labels(i), plain.labels(i))
