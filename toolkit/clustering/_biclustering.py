@@ -11,6 +11,7 @@ from proxcert import fast
 from proxcert.clustering._cutter import Cutter
 from proxcert.clustering._estimator import ConvexClustering
 from proxcert.clustering._graphs import Layout
+from proxcert.clustering._memory import GENERAL, require_memory
 from proxcert.clustering._sample import Sample
 from proxcert.formulations import biclustering
 from proxcert.model import Graph
@@ -66,6 +67,7 @@ class ConvexBiclustering(BiclusterMixin, BaseEstimator):  # type: ignore[misc]
         """Cluster the rows and the columns of ``X``, of shape (n, p)."""
         require_array(X, "X")
         table = as_points(validate_data(self, X, dtype=np.float64))
+        require_memory(table, table.shape[1], _NEIGHBORS, GENERAL)
         if self.center:
             table = _leveled(_leveled(table.T).T)
         counts = (

@@ -14,7 +14,7 @@ from proxcert.model.products import one_blas_thread
 from proxcert.model.rows import Rows, distinct_rows, squared_norms
 from proxcert.model.validation import FEW_CELLS, is_wide
 
-_USUAL = 16  # on four sets of text, 32 and 64 were slower and no better; the graph holds the rest
+USUAL_WIDTH = 16  # on text, 32 and 64 were slower and no better, as the graph holds the rest
 
 
 def usual_width(shape: tuple[int, int], is_sparse: bool) -> int:
@@ -23,7 +23,7 @@ def usual_width(shape: tuple[int, int], is_sparse: bool) -> int:
     if not is_wide(shape):
         return p
     # The axes of a row space are as large as the dense table.
-    return n if n * n <= FEW_CELLS and not is_sparse else _USUAL
+    return n if n * n <= FEW_CELLS and not is_sparse else USUAL_WIDTH
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +83,8 @@ class Projection:
         r, p = self.axes.shape
         if self.is_exact:
             return (
-                f"The path was solved in the {r:,} dimensions that the rows span, which is the "
-                f"same problem as in all {p:,} columns."
+                "The path was solved in the space that the rows span, which is the same problem as "
+                f"in all {p:,} columns."
             )
         return (
             f"The path was solved on {r:,} leading component{'s' * (r > 1)} of the {p:,} "

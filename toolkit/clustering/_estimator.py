@@ -15,7 +15,7 @@ from proxcert.clustering._clusters import Clusters
 from proxcert.clustering._components import Projection, usual_width
 from proxcert.clustering._cutter import Cutter
 from proxcert.clustering._graphs import Layout, as_graph
-from proxcert.clustering._memory import require_memory
+from proxcert.clustering._memory import CERTIFIED, GENERAL, MERGING, require_memory
 from proxcert.clustering._sample import LEAST, Sample
 from proxcert.clustering._scale import Scale, scale_of
 from proxcert.clustering._solving import solved_path
@@ -186,11 +186,11 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         """
         given = self._validated(X, reset=True)
         loss, is_missing = as_loss(self.loss), _has_nan(given)
-        width, n_neighbors = (
-            self._width(given, is_missing),
-            as_count(self.n_neighbors, "n_neighbors"),
+        width = self._width(given, is_missing)
+        cost = (
+            GENERAL if is_missing or loss != Squared() else CERTIFIED if self.certify else MERGING
         )
-        require_memory(given, width, n_neighbors, is_missing or loss != Squared())
+        require_memory(given, width, as_count(self.n_neighbors, "n_neighbors"), cost, graph)
         is_reduced = width < given.shape[1]
         table = self._directed(as_rows(given) if is_reduced else as_points_with_missing(given))
 
