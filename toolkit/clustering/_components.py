@@ -9,8 +9,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from proxcert.clustering._sample import strays
 from proxcert.model.arrays import Floats
+from proxcert.model.blas import one_blas_thread
 from proxcert.model.partition import totals
-from proxcert.model.products import one_blas_thread
 from proxcert.model.rows import Rows, distinct_rows, squared_norms
 from proxcert.model.validation import FEW_CELLS, is_wide
 

@@ -76,8 +76,8 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     tol : float
         The relative duality gap along the path. Levels that are cut get a thousandth of it.
     certify : bool, optional
-        Whether every level of the path gets a gap, or only those that are cut; see `fast.path`.
-        By default, every level up to 50,000 rows, and always on a `SumOfNormsPath`.
+        Whether every level of the path gets a gap, or only those that are cut. By default, every
+        level of a small problem, such as 10,000 rows in a plane, and always on a `SumOfNormsPath`.
     allow_missing : bool
         Treat NaN as a missing value, by `formulations.clustering_with_missing`, not as an error.
     n_jobs : int, optional
@@ -123,7 +123,8 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         Whether every level that was cut is proved to be the exact optimum's partition. That says
         nothing of whether the clusters are real.
     linkage_ : ndarray of shape (n − 1, 4)
-        SciPy's linkage matrix. Two points join at the λ after which they never part.
+        SciPy's linkage matrix. Two points join in the step of λ after which they never part, at a
+        height estimated from how fast their centroids were closing.
     """
 
     def __init__(
@@ -187,9 +188,8 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         given = self._validated(X, reset=True)
         loss, is_missing = as_loss(self.loss), _has_nan(given)
         width = self._width(given, is_missing)
-        cost = (
-            GENERAL if is_missing or loss != Squared() else CERTIFIED if self.certify else MERGING
-        )
+        cost = CERTIFIED if self.certify else MERGING
+        cost = GENERAL if is_missing or loss != Squared() else cost
         require_memory(given, width, as_count(self.n_neighbors, "n_neighbors"), cost, graph)
         is_reduced = width < given.shape[1]
         table = self._directed(as_rows(given) if is_reduced else as_points_with_missing(given))
@@ -199,7 +199,9 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self._weights = weights = weights * ~self._blank
         if not weights.any():
             raise ValueError("every row of X is all zeros, or has weight zero")
-        masses = np.where(weights > 0, weights, _confidence.WEIGHTLESS * weights[weights > 0].min())
+        masses = weights
+        if not weights.all():
+            masses = np.maximum(weights, _confidence.WEIGHTLESS * weights[weights > 0].min())
         self._projection, self.components_, self.mean_, self.variance_kept_ = None, None, None, 1.0
         self._points: Rows  # as they are compared
         self._rows: Rows  # in the units of X

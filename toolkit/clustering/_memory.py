@@ -14,7 +14,7 @@ _EDGES = 0.65  # for each neighbour of each row, as many are mutual
 
 
 def needed_bytes(table: Rows, width: int, n_neighbors: float, per_entry: int) -> float:
-    """About the most that a fit holds at once, beside its input, with a path on ``width`` columns."""
+    """About the most that a fit holds at once beside its input, if it solves ``width`` columns."""
     n, p = table.shape
     rows, axes = 8 * entries(table).size, 8 * width * p * (width < p)
     graph = 2.5 * rows + 35 * n * min(max(n_neighbors, NEIGHBORS), n)

@@ -104,12 +104,6 @@ def medians(values: Floats, labels: Indices) -> Floats:
     return np.column_stack([column[np.lexsort((column, labels))[middle]] for column in values.T])
 
 
-def distinct_rows(points: Floats) -> tuple[Floats, Indices, Indices]:
-    """The distinct rows in sorted order, each one's first place, and which one each row is."""
-    distinct, first, which = np.unique(points, axis=0, return_index=True, return_inverse=True)
-    return distinct, first, which.ravel()
-
-
 @kernel
 def first_members(labels: Indices) -> Indices:
     """The first node of each part."""

@@ -7,16 +7,14 @@ how the products were rounded, or on the order in which threads came to them.
 
 import math
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
-from threadpoolctl import ThreadpoolController
 
 from proxcert.model.arrays import EPS, Floats, Indices, Mask, Matrix, frozen
+from proxcert.model.blas import one_blas_thread
 from proxcert.model.jit import inline_kernel, kernel, n_threads, vector_kernel
 from proxcert.model.partition import means
 from proxcert.model.rows import parts_of, sparse_square, squared_norms
@@ -87,12 +85,12 @@ class Cells:
             sides = [self._side(*each) for each in zip(tables, rounded, strict=True)]
             self._points, self._queries = sides[0], sides[-1]
             self._apart = cdist(self._centers, self._centers)
-            self._edges = np.full_like(self._apart, -np.inf)
+            self._reaches = np.full_like(self._apart, -np.inf)  # ‖a − b‖ max h(y), rounded up
             for b in np.flatnonzero(np.diff(starts := self._points.starts)):
                 _, heights, errors = self._heights(
                     self._points, np.arange(*starts[b : b + 2]), int(b)
                 )
-                self._edges[:, b] = (errors - heights).max(axis=0)
+                self._reaches[:, b] = (errors - heights).max(axis=0)
 
     def search(self, found: Found, asking: Mask, budget: float) -> None:
         """Search for these queries, each in the nearest cells that hold about ``budget`` points."""
@@ -110,8 +108,8 @@ class Cells:
         def search_from(a: int, places: Indices) -> None:
             distances, heights, errors = self._heights(queries, places, a)
             with np.errstate(divide="ignore", invalid="ignore"):
-                bounds = np.fmax((heights - errors - self._edges[a]) / self._apart[a], 0) ** 2
-            bounds[:, ~filled] = distances[:, ~filled] = np.nan
+                bounds = np.fmax((heights - errors - self._reaches[a]) / self._apart[a], 0) ** 2
+            bounds[:, ~filled] = distances[:, ~filled] = np.nan  # never visited, and ranked last
             if found.parts.size:
                 own = found.parts[queries.rows[places], None] == owners
                 bounds[own] = distances[own] = np.nan
@@ -161,17 +159,6 @@ class Postings:
             for batch in _batches(np.flatnonzero(asking))
         ]
         _each(_search_sparse, tasks)
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """Within this, BLAS rounds the same however many cores there are, and leaves them to us."""
-    limit: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
-    return limit
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def _each(function: Callable[..., None], tasks: Iterable[tuple[object, ...]]) -> None:

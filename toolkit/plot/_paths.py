@@ -176,9 +176,10 @@ def dendrogram(
 ) -> Axes:
     """Draw which rows merge at which λ, on a logarithmic axis.
 
-    As in ``linkage_``, two rows join at the λ after which they never part. Branches that never
-    join run to the top. A model's clusters are numbered where they were cut. Rows attached after
-    the cut have pale branches, and the strip at the foot shows every row's label.
+    Two rows join at the level after which they never part; ``linkage_`` refines that height.
+    Branches that never join run to the top. A model's clusters are numbered where they were cut.
+    Rows attached after the cut have pale branches, and the strip at the foot shows every row's
+    label.
 
     Parameters
     ----------
