@@ -1,5 +1,6 @@
 """Han and Zhang's Tables 4 and 5: one warm-started ADMM at gap 1e-6, with and without screening."""
 
+import itertools
 import sys
 
 import numpy as np
@@ -11,7 +12,7 @@ import proxcert as pc
 GRIDS = {"even": np.linspace(1, 0.01, 100), "geometric": np.geomspace(1, 1e-5, 30)}
 # The paper's speed-ups for the spanning tree (0), and for its two cyclic graphs.
 PAPER = {"half-moons": {0: 5.2, 5: 5.4, 10: 4.6}, "spirals": {0: 4.4, 5: 4.4, 10: 4.0}}
-RECORDED = 1.0  # none is met yet: "auto" does not screen problems this small
+RECORDED = {"half-moons, 5-NN": 4.7}  # those that miss the paper's figure
 
 
 def compare(name, problem, grid, repeats, with_paper=True):
@@ -43,7 +44,7 @@ def compare(name, problem, grid, repeats, with_paper=True):
             return "–"
         path = paths[side]
         i, j = problem.graph.edges.T
-        solved = np.flatnonzero(path.n_iter)  # elsewhere the start already met the tolerance
+        solved = np.flatnonzero(path.n_iter + path.n_screened)  # elsewhere the start sufficed
         fused = sum(np.sum(path.labels(k)[i] == path.labels(k)[j]) for k in solved)
         rejected = (path.n_screened + path.n_proposed - path.n_restored)[solved].sum() / fused
         return f"{speed_up[side]:.2f} ({rejected:.0%})"
@@ -64,21 +65,22 @@ if __name__ == "__main__":
         "| Problem | Grid | No screening: time, steps a λ | Paper's rule | Gap rules | "
         '`screening="auto"` | `method="auto"` |'
     )
-    data = {"half-moons": make_moons(1000, noise=0.1, random_state=0)[0], "spirals": spirals(1000)}
     results = []
-    for grid in GRIDS:
+    for n, grid in itertools.product((10_000, 1000), GRIDS):
+        data = {"half-moons": make_moons(n, noise=0.1, random_state=0)[0], "spirals": spirals(n)}
         for shape, targets in PAPER.items():
             for k, target in targets.items():
-                name = f"{shape}, {f'{k}-NN' if k else 'tree'}"
-                speed_up = compare(name, build(data[shape], k), grid, repeats=5)
-                results += [(name, speed_up, target)] * (grid == "even")
+                name, problem = f"{shape}, {f'{k}-NN' if k else 'tree'}", build(data[shape], k)
+                is_target = n > 1000 and grid == "even"
+                # Cigar's diagonal takes a solve for each point.
+                repeats, with_paper = 5 if is_target or n == 1000 else 1, n == 1000 or not k
+                speed_up = compare(f"{name}, n = {n:,}", problem, grid, repeats, with_paper)
+                results += [(name, speed_up, target)] * is_target
     for grid in GRIDS:
-        tree = build(make_moons(10_000, noise=0.1, random_state=0)[0], 0)
-        compare("half-moons, tree, n = 10,000", tree, grid, repeats=3)
         blobs = build(make_blobs(3000, 10, random_state=0)[0], 5)
         compare("blobs, 5-NN, n = 3,000, p = 10", blobs, grid, repeats=1, with_paper=False)
     verdicts = [
-        report(name, speed_up, "×", at_least=target, recorded=RECORDED)
+        report(name, speed_up, "×", at_least=target, recorded=RECORDED.get(name))
         for name, speed_up, target in results
     ]
     finish(verdicts)

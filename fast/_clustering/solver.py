@@ -14,7 +14,7 @@ from proxcert.fast._clustering.presolve import Presolve
 from proxcert.fast._clustering.screening.cigar import Cigar
 from proxcert.fast._clustering.screening.lasting import is_forest
 from proxcert.fast._clustering.screening.reduce import RULES, Rule, require_rule, screened
-from proxcert.fast._clustering.screening.remainder import Remainder
+from proxcert.fast._clustering.screening.remainder import Remainder, leaves_little
 from proxcert.fast._clustering.solution import (
     Counts,
     FastSolution,
@@ -62,35 +62,52 @@ class Solver:
     def levels(self, grid: Floats, monitor: Monitor) -> Iterator[Level]:
         """A certified level for each λ of a rising grid."""
         self._needs_flows = False
-        lasting = self._screened_levels(grid, monitor) if self.screens_along(grid) else iter(())
+        lasting = self._screened_levels(grid, monitor) if self.prefers_proofs(grid) else iter(())
         return (
             next(lasting, None) or as_level(self.solve(lam, None, monitor)) for lam in grid.tolist()
         )
 
-    def screens_along(self, grid: Floats) -> bool:
-        """Whether `levels` contracts for good what it proves fused, and solves the rest alone."""
-        if self.settings.screening != "auto" or self.settings.method != "admm" or not grid[-1]:
+    def prefers_proofs(self, grid: Floats) -> bool:
+        """Whether `levels` contracts for good what it proves fused, and solves the rest alone.
+
+        ADMM always tries. The default method does if a trial proof shows that this leaves little
+        for half the grid.
+        """
+        settings, grid = self.settings, grid[grid > 0]
+        if settings.screening != "auto" or settings.method not in ("admm", "auto") or not grid.size:
             return False
-        return Remainder.supports(self.problem, float(grid[grid > 0][0]), float(grid[-1]))
+        if not Remainder.supports(self.problem, float(grid[0]), float(grid[-1])):
+            return False
+        if settings.method == "admm":
+            return True
+        middle = float(grid[len(grid) // 2])
+        return not TreeDP.supports(self.problem) and leaves_little(self.presolve, middle)
 
     def _screened_levels(self, grid: Floats, monitor: Monitor) -> Iterator[Level]:
         """These end early if the contraction's rounding, or anything else, keeps one unsolved."""
         remainder, warm = Remainder(self.presolve), None
         for lam in grid.tolist():
             if carried := remainder.screen(lam, warm or self._warm or self.presolve.apply(None)):
-                warm, admm = carried, Admm()
-                rule = _auto_rule(admm, remainder.unit)
+                warm, (method, rule) = carried, self._method_for(remainder)
             if not warm:
                 yield as_level(self.solve(lam, None, monitor))
                 continue
             network = remainder.unit.scaled(lam)
-            last, status, warm = self._run(admm, rule, network, lam, warm, self.settings, monitor)
+            last, status, warm = self._run(method, rule, network, lam, warm, self.settings, monitor)
             if status != "solved" or last.labels is None:
                 return
             centers = last.primal.take(first_members(last.labels), axis=0)
             clusters = remainder.clusters_out(last.labels, centers)
-            counts = (remainder.n_screened(last.screened), 0, 0)
+            counts = (remainder.n_screened, 0, 0)
+            if last.screened is not None or last.proposed is not None:
+                counts = self._counts(remainder.marks_out(last, last.labels))
             yield make_level(lam, last.certificate, status, last.n_iter, clusters, counts)
+
+    def _method_for(self, remainder: Remainder) -> tuple[Iterates, Rule | None]:
+        """On a small network, ADMM takes less of Python's time than the multilevel method."""
+        if self.settings.method == "admm" or remainder.is_small:
+            return (admm := Admm()), _auto_rule(admm, remainder.unit)
+        return multilevel, None
 
     def by_tree_dp(self, lam: float, start: WarmStart | None, monitor: Monitor) -> FastSolution:
         """One pass, whose gap says whether rounding has spoiled it."""
@@ -146,7 +163,7 @@ class Solver:
         def iterates(warm: WarmStart, settings: Settings) -> Iterator[ClusterIterate]:
             if (guide := self._cigar.propose(lam, warm.lam) if self._cigar else rule) is not None:
                 return screened(method, guide, network, warm.predict(lam), settings, monitor.tick)
-            if method is multilevel:
+            if method is multilevel and network.edges is self.presolve.edges:
                 return continued(self.presolve, network, lam, warm, settings, monitor.tick)
             return method(network, warm.predict(lam), settings)
 

@@ -195,3 +195,14 @@ def test_the_whole_graph_serves_where_a_contraction_is_too_coarse(tol, weight):
     plain = pc.fast.path(problem, [3e3, 4e3], tol, method="admm", screening=None)
     assert not path.n_screened.any()
     assert (path.gaps == plain.gaps).all()
+
+
+def test_the_default_method_takes_proofs_only_where_they_leave_little():
+    problem = moons(2000, 2, pc.mst_graph)
+    even = pc.fast.lambda_max(problem) * np.linspace(0.002, 1, 20)
+    path, plain = (pc.fast.path(problem, even, screening=each) for each in ("auto", None))
+    assert 500 < path.n_screened[0] < path.n_screened[0] + path.n_proposed[0] < 2000
+    assert (path.n_screened[1:19] > 1500).all()
+    assert (abs(path.objectives - plain.objectives) <= path.gaps + plain.gaps).all()
+    assert not plain.n_screened.any()
+    assert not pc.fast.path(problem, 1e-3 * even).n_screened.any()

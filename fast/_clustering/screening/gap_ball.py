@@ -8,6 +8,7 @@ import numpy as np
 from proxcert.fast._clustering.iterate import ClusterIterate
 from proxcert.fast._clustering.network import Network
 from proxcert.model.arrays import Floats, Mask
+from proxcert.model.graph import edge_lengths
 from proxcert.model.rounding import gamma
 
 
@@ -41,13 +42,8 @@ class GapBall:
         self.dual_radius = (math.sqrt(2 * gap) + error) * (1 + margin)
 
     @cached_property
-    def differences(self) -> Floats:
-        """Each edge's difference z at the centre."""
-        return self.network.differences(self.center)
-
-    @cached_property
     def leeway(self) -> Floats:
-        """How far each z* can be from that: ``radius · √(1/m_i + 1/m_j)``."""
+        """How far each z* can be from the centre's z: ``radius · √(1/m_i + 1/m_j)``."""
         mobility, (i, j) = self.network.links[2], self.network.edges.T
         leeway: Floats = self.radius * np.sqrt(mobility.take(i) + mobility.take(j))
         return leeway
@@ -55,7 +51,7 @@ class GapBall:
     @cached_property
     def clearance(self) -> Floats:
         """A lower bound on each ``‖z*‖₂``."""
-        lengths = np.sqrt(np.einsum("ek,ek->e", self.differences, self.differences))
+        lengths = edge_lengths(self.center, self.network.edges)
         clearance: Floats = lengths * (1 - self.margin) - self.leeway
         return clearance
 

@@ -9,7 +9,15 @@ from proxcert.fast._clustering.screening.max_flow import drain
 from proxcert.fast._clustering.screening.rules import bridge_rule
 from proxcert.fast._clustering.spanning import rooted
 from proxcert.model.arrays import Floats, Indices, Mask
-from proxcert.model.partition import averaged, centered, components, spreads, totals, within
+from proxcert.model.partition import (
+    averaged,
+    centered,
+    components,
+    first_members,
+    spreads,
+    totals,
+    within,
+)
 from proxcert.model.rounding import gamma
 
 _ROUNDS = 8  # of splitting sets
@@ -99,9 +107,9 @@ def _drains(
 
 
 def _greatest(values: Floats, labels: Indices) -> Indices:
-    """The node of each part that has the greatest value."""
-    best = np.zeros(labels.max() + 1)
-    np.fmax.at(best, labels, values)
-    nodes, found = np.flatnonzero(~(values < best.take(labels))), np.empty(len(best), np.int64)
+    """A node of each part that has the greatest value."""
+    best, found = np.zeros(labels.max() + 1), first_members(labels)
+    np.maximum.at(best, labels, values)
+    nodes = np.flatnonzero(values == best.take(labels))
     found[labels.take(nodes)] = nodes
     return found

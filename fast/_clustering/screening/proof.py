@@ -42,8 +42,9 @@ class Proof:
         ball = GapBall(reduction.network, iterate)
         n = len(ball.center)
         apart = reduction.network.edges[ball.separated].astype(np.int64) @ [n, 1]
-        ends = np.sort(reduction.groups[network.edges], axis=1)
-        self.active: Mask = np.isin(ends @ [n, 1], apart)
+        ends = np.sort(reduction.groups[network.edges.compress(~self.fused, axis=0)], axis=1)
+        self.active: Mask = ~self.fused
+        self.active[~self.fused] = np.isin(ends @ [n, 1], apart)
 
 
 def _rerouted(network: Network, iterate: ClusterIterate) -> Indices:

@@ -1,8 +1,11 @@
 """What lasting proofs leave of a problem, as λ rises."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from proxcert.fast._clustering.contracted import Contracted
+from proxcert.fast._clustering.iterate import ClusterIterate
 from proxcert.fast._clustering.network import LEAST_CAPACITY
 from proxcert.fast._clustering.presolve import Presolve
 from proxcert.fast._clustering.screening.lasting import lasting_rule
@@ -17,6 +20,17 @@ _WORTHWHILE = 0.4  # the share of nodes that a contraction must remove
 _PATIENCE = 1.3  # the factor by which λ rises before a rule that failed is tried again
 _LEAST_EDGES = 500  # with fewer, a solve takes little more than Python's time
 _MOST_CAPACITY = 1e150
+_LITTLE = 0.1  # of the nodes
+
+
+def leaves_little(presolve: Presolve, lam: float) -> bool:
+    """Whether the lasting rules contract nearly all of a network that is not small, unaided."""
+    if len(presolve.edges) < _LEAST_EDGES:
+        return False
+    network = presolve.network(lam)
+    n, flows = len(network.points), presolve.apply(None).point.dual
+    fused = lasting_rule(network, flows, network.parts, (1 - _LITTLE) * n)
+    return bool(components(n, network.edges, fused).max() < _LITTLE * n)
 
 
 class Remainder:
@@ -26,12 +40,14 @@ class Remainder:
     ----------
     unit : Contracted
         What is left, at λ = 1.
+    n_screened : int
+        The user's edges that are contracted.
     """
 
     def __init__(self, presolve: Presolve) -> None:
         self._presolve, self.unit = presolve, Contracted.of(presolve)
         self._groups: Indices = np.arange(len(self.unit.points))  # of the presolve's nodes
-        self._n_screened, self._next_try = 0, 0.0
+        self.n_screened, self._next_try = 0, 0.0
 
     @staticmethod
     def supports(problem: ClusteringProblem, low: float, high: float) -> bool:
@@ -42,13 +58,18 @@ class Remainder:
         return least > LEAST_CAPACITY and most < _MOST_CAPACITY
 
     @property
+    def is_small(self) -> bool:
+        """Whether there is no more to gain."""
+        return len(self.unit.edges) < _LEAST_EDGES
+
+    @property
     def fused(self) -> Mask:
         """The presolve's edges that are contracted."""
         return within(self._presolve.edges, self._groups)
 
     def screen(self, lam: float, warm: WarmStart) -> WarmStart | None:
         """`contract`, if that promises to pay."""
-        if lam <= self._next_try or len(self.unit.edges) < _LEAST_EDGES:
+        if lam <= self._next_try or self.is_small:
             return None
         carried = self.contract(lam, warm, _WORTHWHILE * len(self.unit.points))
         self._next_try = lam if carried else _PATIENCE * lam
@@ -67,28 +88,32 @@ class Remainder:
         if n - len(first_members(sets)) < least:
             return None
         network = unit.scaled(lam)
-        known = network.clipped(flows * (min(lam / warm.lam, 1) if is_near else 0))[0]
-        groups = components(n, unit.edges, lasting_rule(network, known, sets, least))
-        if n - len(first_members(groups)) < least:
+        # Flows around cycles may use up the slack, so no flows at all can prove more.
+        for share in (min(lam / warm.lam, 1), 0) if is_near else (0,):
+            fused = lasting_rule(network, network.clipped(share * flows)[0], sets, least)
+            if n - len(first_members(groups := components(n, unit.edges, fused))) >= least:
+                break
+        else:
             return None
 
         self.unit, coarsening = unit.merged(groups)
         self._groups = groups.take(self._groups)
-        self._n_screened = self._count(self.fused)
+        self.n_screened = int(np.count_nonzero(self._presolve.in_every_column(self.fused)))
         point = Start(means(centroids, unit.masses, groups), coarsening.sum(flows))
         old_flows = None if warm.old_flows is None else coarsening.sum(warm.old_flows)
         return WarmStart(warm.lam, point, warm.old_lam, old_flows)
 
-    def n_screened(self, also: Mask | None) -> int:
-        """The user's edges that are contracted, if these edges of what is left are ``also``."""
-        if also is None:
-            return self._n_screened
-        groups = components(len(self.unit.points), self.unit.edges, also).take(self._groups)
-        return self._count(within(self._presolve.edges, groups))
+    def marks_out(self, iterate: ClusterIterate, labels: Indices) -> ClusterIterate:
+        """An iterate on what is left, with labels and masks for the presolve's nodes and edges."""
+        none = np.zeros(len(self.unit.edges), bool)
+        screened, proposed = (
+            components(len(labels), self.unit.edges, none if mask is None else mask)[self._groups]
+            for mask in (iterate.screened, iterate.proposed)
+        )
+        inside = within(self._presolve.edges, screened)
+        guessed = within(self._presolve.edges, proposed) & ~inside
+        return replace(iterate, labels=labels.take(self._groups), screened=inside, proposed=guessed)
 
     def clusters_out(self, labels: Indices, centers: Floats) -> tuple[Indices, Floats]:
         """Clusters of what is left, and their centroids, as the user's."""
         return self._presolve.clusters_out(labels.take(self._groups), centers)
-
-    def _count(self, fused: Mask) -> int:
-        return int(np.count_nonzero(self._presolve.in_every_column(fused)))

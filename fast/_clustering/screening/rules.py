@@ -13,7 +13,7 @@ from proxcert.fast._clustering.spanning import (
     tree_labels,
 )
 from proxcert.model.arrays import Floats, Indices, Mask
-from proxcert.model.partition import centered, spreads
+from proxcert.model.partition import centered, spreads, totals, within
 
 _SKELETON_LOAD = 0.9  # edges below this load are tried as the skeleton of clusters
 
@@ -22,12 +22,15 @@ def gap_rules(network: Network, iterate: ClusterIterate) -> Indices:
     """A rooted forest of edges that the bridge, level-set and cluster rules prove fused."""
     ball = GapBall(network, iterate)
     forest = slack_forest(network, ball.loads, ball.separated)
-    edges = forest[:, 1]
-    fused = bridge_rule(ball, forest)
-    if network.points.shape[1] == 1:
-        fused |= level_set_rule(ball, forest)
-    for skeleton in (~ball.separated[edges], ball.loads[edges] < _SKELETON_LOAD):
-        if (skeleton & ~fused).any():
+    edges, fused = forest[:, 1], np.zeros(len(forest), bool)
+    # From a tight iterate, the first rule leaves nothing to the others.
+    if (is_open := ~ball.separated[edges]).any():
+        fused[is_open] = cluster_rule(ball, forest.compress(is_open, axis=0), ball.flows)
+    if (is_open & ~fused).any():
+        fused |= bridge_rule(ball, forest)
+        if network.points.shape[1] == 1:
+            fused |= level_set_rule(ball, forest)
+        if ((skeleton := ball.loads[edges] < _SKELETON_LOAD) & ~fused).any():
             rows = np.flatnonzero(skeleton | fused)
             fused[rows] |= cluster_rule(ball, forest.take(rows, axis=0), ball.flows)
     return forest.compress(fused, axis=0)
@@ -77,8 +80,11 @@ def cluster_rule(ball: GapBall, forest: Indices, flows: Floats) -> Mask:
         positions = network.positions(flows)
         drift += position_error(network, flows, positions)
     surplus, rounding = _surplus(ball, positions, groups)
-    crossing = groups.take(network.edges[:, 0]) != groups.take(network.edges[:, 1])
-    stiffness, doubt = (network.at_nodes(bound * crossing) for bound in _flow_bounds(ball))
+    crossing = np.flatnonzero(~within(network.edges, groups))
+    ends = network.edges.take(crossing, axis=0).ravel()
+    stiffness, doubt = (
+        totals(b.repeat(2), ends, len(masses)) for b in _flow_bounds(ball, crossing)
+    )
 
     sums = subtree_sums(forest, np.column_stack([masses, stiffness, doubt, surplus]))
     whole = [np.bincount(groups, v)[groups[child]] for v in (masses, stiffness, doubt)]
@@ -106,19 +112,21 @@ def _surplus(ball: GapBall, table: Floats, groups: Indices) -> tuple[Floats, Flo
     return surplus, ball.margin * spreads(table, masses, groups)
 
 
-def _flow_bounds(ball: GapBall) -> tuple[Floats, Floats]:
-    """Stiffness s and doubt d: over any edges, ``Σ ‖f − f*‖ ≤ R √(Σ s) + Σ d``."""
-    network, capacity, z = ball.network, ball.network.capacity, ball.differences
-    anything = capacity * (1 + ball.loads)
-    if not network.l1 and z.shape[1] > 1:
-        active = ball.separated
-        return capacity / np.where(active, ball.clearance, np.inf), anything * ~active
+def _flow_bounds(ball: GapBall, chosen: Indices) -> tuple[Floats, Floats]:
+    """Stiffness s and doubt d: over any ``chosen`` edges, ``Σ ‖f − f*‖ ≤ R √(Σ s) + Σ d``."""
+    network, capacity = ball.network, ball.network.capacity.take(chosen)
+    anything = capacity * (1 + ball.loads.take(chosen))
+    if not network.l1 and ball.center.shape[1] > 1:
+        active = ball.separated.take(chosen)
+        return capacity / np.where(active, ball.clearance.take(chosen), np.inf), anything * ~active
     # Where one coordinate of z* is surely the largest, f* is that vertex of the ℓ1 ball.
+    i, j = network.edges.take(chosen, axis=0).T
+    z, leeway = ball.center.take(i, axis=0) - ball.center.take(j, axis=0), ball.leeway.take(chosen)
     top = (np.arange(len(z)), np.abs(z).argmax(axis=1))
     others = np.abs(z)
     others[top] = 0
-    sure = np.abs(z[top]) * (1 - ball.margin) - others.max(axis=1) > np.sqrt(2) * ball.leeway
-    missing = ball.flows.copy()
+    sure = np.abs(z[top]) * (1 - ball.margin) - others.max(axis=1) > np.sqrt(2) * leeway
+    missing = ball.flows.take(chosen, axis=0)
     missing[top] -= capacity * np.sign(z[top])
     return np.zeros(len(z)), np.where(sure, np.abs(missing).sum(axis=1), anything)
 
