@@ -2,6 +2,7 @@
 
 from proxcert.fast._api import lambda_max, path, solve
 from proxcert.fast._clustering.path import ClusteringPath
+from proxcert.fast._clustering.recover import PathPoint
 from proxcert.fast._clustering.screening.api import PartitionProof, prove_partition, screen
 from proxcert.fast._clustering.screening.cigar import cigar_delta, cigar_lambda_max, cigar_proposal
 from proxcert.fast._clustering.solution import FastSolution
@@ -14,6 +15,7 @@ __all__ = [
     "ClusteringPath",
     "FastSolution",
     "PartitionProof",
+    "PathPoint",
     "SumOfNormsPath",
     "cigar_delta",
     "cigar_lambda_max",

@@ -165,6 +165,17 @@ class Path(Generic[_Problem, _Level]):
         """The figures at each λ, as a table."""
         return Summary(repr(self), self._columns())
 
+    def _around(self, lam: float) -> tuple[int, int]:
+        """The places of the nearest λ on either side; the same if ``lam`` is on the grid."""
+        order = np.argsort(lambdas := self.lambdas, kind="stable")
+        if not lambdas.min() <= lam <= lambdas.max():
+            raise ValueError(
+                f"lam={lam:g} is outside the path's range, {lambdas.min():g} to {lambdas.max():g}; "
+                "use fast.solve there"
+            )
+        place = lambdas.searchsorted(lam, sorter=order)
+        return int(order[place - (lambdas[order[place]] > lam)]), int(order[place])
+
     def _level(self, i: int) -> _Level:
         return self._levels[i]
 

@@ -54,11 +54,6 @@ class Bands(NamedTuple):
         """The edges between bands."""
         return 0, 0, self.edges[-2], self.edges[-1]
 
-    def over_edges(self, function: Callable[[slice], _Result]) -> list[_Result]:
-        """Call ``function`` on every range of edges. It may write to their nodes."""
-        results = threaded(lambda span: function(slice(*span[2:])), self.spans)
-        return [*results, function(slice(*self.seam[2:]))]
-
     def among(self, nodes: Indices, edges: Indices, n_columns: int) -> "Bands | None":
         """The bands of a subgraph, given in rising order, if it is large enough for any."""
         if len(edges) * edge_cost(n_columns) < 2 * _LEAST_WORK:
@@ -67,6 +62,14 @@ class Bands(NamedTuple):
             tuple(nodes.searchsorted(self.nodes).tolist()),
             tuple(edges.searchsorted(self.edges).tolist()),
         )
+
+
+def over_edges(bands: Bands | None, function: Callable[[slice], _Result]) -> list[_Result]:
+    """Call ``function`` on every range of edges. It may write to their nodes."""
+    if not bands:
+        return [function(slice(None))]
+    results = threaded(lambda span: function(slice(*span[2:])), bands.spans)
+    return [*results, function(slice(*bands.seam[2:]))]
 
 
 def banded(n_nodes: int, edges: Indices, n_columns: int) -> tuple[Bands, Indices] | None:

@@ -10,6 +10,8 @@ from proxcert.model.arrays import Floats, Indices, Mask
 from proxcert.model.jit import kernel, unroll, vector_kernel
 from proxcert.model.partition import totals
 
+_NEARBY = 8  # slots that are tried before a jump, which a hub needs to leave its crowd
+
 
 class Coarsening:
     """Merges each group of nodes, and each bundle of parallel edges. Masses and capacities add."""
@@ -79,41 +81,29 @@ def _bundle(
         between[m] = e
         m += groups[edges[e, 0]] != groups[edges[e, 1]]
 
-    ends, shares = np.empty((m, 2), np.uint32), np.empty(m)
-    latest = np.full(n_groups, -1)  # linked lists of those edges, by their lower group
-    earlier = np.empty(m, np.int64)
+    # A hash table of the bundles. Each group's first tries lie together, for the cache.
+    room = 2
+    while room < n_groups and room * n_groups < 1.5 * m:
+        room *= 2
+    slots = np.zeros(room * n_groups + _NEARBY, np.uint32)  # a bundle's number, plus 1
+    ends, sums = np.empty((m, 2), np.uint32), np.empty(m)
+    bundles, shares, count = np.empty(m, np.int64), np.empty(m), 0
     for t in range(m):
         edge = np.uint64(between[t])
         i, j = groups[edges[edge, 0]], groups[edges[edge, 1]]
-        ends[t, 0], ends[t, 1] = min(i, j), max(i, j)
-        shares[t] = capacity[edge] if i < j else -capacity[edge]
-        earlier[t], latest[ends[t, 0]] = latest[ends[t, 0]], t
-
-    leader = np.full(n_groups, -1)  # by upper group: the edge that stands for its bundle
-    owner = np.full(n_groups, -1)
-    bundles = np.empty(m, np.int64)
-    count = 0
-    for low in range(n_groups):
-        t = latest[low]
-        while t >= 0:
-            high = ends[t, 1]
-            if owner[high] != low:
-                owner[high], leader[high] = low, t
-                count += 1
-            bundles[t] = leader[high]
-            t = earlier[t]
-
-    # Number the bundles in their leaders' order, which keeps the edges shuffled.
-    coarse_edges, coarse_capacity = np.empty((count, 2), np.uint32), np.zeros(count)
-    for t in range(m - 1, -1, -1):
-        if bundles[t] == t:
-            count -= 1
-            coarse_edges[count, 0], coarse_edges[count, 1] = ends[t, 0], ends[t, 1]
-            bundles[t] = count
-        else:
-            bundles[t] = bundles[bundles[t]]
-        coarse_capacity[bundles[t]] += abs(shares[t])
-    return coarse_edges, coarse_capacity, between[:m], bundles, shares
+        low, high = min(i, j), max(i, j)
+        place, tries = low * room + ((high - low) & (room - 1)), 1
+        b = np.int64(slots[np.uint64(place)]) - 1
+        while b >= 0 and (ends[b, 0] != low or ends[b, 1] != high):
+            place += 1 if tries % _NEARBY else high * 2_654_435_761 + tries
+            place, tries = place % len(slots), tries + 1
+            b = np.int64(slots[np.uint64(place)]) - 1
+        if b < 0:
+            b, count = count, count + 1
+            slots[np.uint64(place)], ends[b, 0], ends[b, 1], sums[b] = count, low, high, 0.0
+        sums[np.uint64(b)] += capacity[edge]
+        bundles[t], shares[t] = b, math.copysign(capacity[edge], j - i)
+    return ends[:count].copy(), sums[:count].copy(), between[:m], bundles, shares
 
 
 @kernel

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Self, TypeVar
 
 import numpy as np
 
-from proxcert.fast._clustering.bands import Bands
+from proxcert.fast._clustering.bands import Bands, over_edges
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.gap import duality_gap
 from proxcert.model.jit import kernel
@@ -21,6 +21,7 @@ LEAST_CAPACITY = 1e-290  # keeps 1/c finite; `Presolve.invert` scales such flows
 
 Links = tuple[Indices, Floats, Floats]  # edges, their capacities, and the nodes' inverse masses
 
+_Graph = TypeVar("_Graph", bound="FlowGraph")
 _Result = TypeVar("_Result")
 
 
@@ -54,20 +55,20 @@ class FlowGraph:
 
     def steps(self, at_once: int) -> Floats:
         """Each edge's ``1 / (1/m_i + 1/m_j)``, where edges that move at once share their nodes."""
-        if at_once not in self._steps:
-            steps = self._steps[at_once] = np.empty(len(self.edges))
-            self.over_edges(
-                lambda e: _shared_steps(self.edges[e], self.links[2], at_once, steps[e])
-            )
-        return self._steps[at_once]
+        return self._steps(at_once)
+
+    def lend_steps(self, other: _Graph) -> _Graph:
+        """Spare a graph with the same masses and edges, or loops in their place, its `steps`."""
+        vars(other)["_steps"] = self._steps
+        return other
 
     @cached_property
-    def _steps(self) -> dict[int, Floats]:
-        return {}
+    def _steps(self) -> Callable[[int], Floats]:
+        return cache(partial(_steps, self.edges, self.links[2], self.bands))
 
     def over_edges(self, function: Callable[[slice], _Result]) -> list[_Result]:
-        """See `Bands.over_edges`."""
-        return self.bands.over_edges(function) if self.bands else [function(slice(None))]
+        """See `bands.over_edges`."""
+        return over_edges(self.bands, function)
 
     def displacements(self, flows: Floats) -> Floats:
         """``M⁻¹CᵀF``."""
@@ -128,9 +129,7 @@ class Network(FlowGraph):
         capacity = as_capacities(lam, self.capacity)
         np.maximum(capacity, LEAST_CAPACITY, out=capacity)
         graph = (self.masses, self.edges, capacity, self.norm, self.bands)
-        scaled = type(self)(*graph, self.points, self.robust_scale, self.data_error)
-        vars(scaled)["_steps"] = self._steps
-        return scaled
+        return self.lend_steps(type(self)(*graph, self.points, self.robust_scale, self.data_error))
 
     def centered(self) -> Self:
         """The same, with each component's mean at the origin."""
@@ -144,6 +143,12 @@ class Network(FlowGraph):
         """The duality gap."""
         arrays = (self.points, self.masses, self.edges, self.capacity)
         return duality_gap(arrays, self.norm, self.robust_scale, centroids, flows, self.over_edges)
+
+
+def _steps(edges: Indices, mobility: Floats, bands: Bands | None, at_once: int) -> Floats:
+    steps = np.empty(len(edges))
+    over_edges(bands, lambda e: _shared_steps(edges[e], mobility, at_once, steps[e]))
+    return steps
 
 
 @kernel

@@ -10,28 +10,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxcert.fast._clustering import split
-from proxcert.fast._clustering.iterate import ClusterIterate, judged
 from proxcert.fast._clustering.lambda_max import Bounds
-from proxcert.fast._clustering.multilevel.method import continued
 from proxcert.fast._clustering.presolve import Presolve
+from proxcert.fast._clustering.recover import PathPoint, between, with_flows
 from proxcert.fast._clustering.solution import (
     FastSolution,
     Level,
+    as_level,
     compact,
     is_fully_fused,
-    judged_solution,
     make_level,
 )
 from proxcert.fast._clustering.solver import Solver, is_plain
-from proxcert.fast._clustering.tree_dp import TreeDP
-from proxcert.fast._path import STEP, Path, WarmStart, default_grid, levels_along
-from proxcert.fast._run import MAX_ITER, Settings, Start, run
+from proxcert.fast._path import STEP, Path, default_grid, levels_along
+from proxcert.fast._run import MAX_ITER, Settings
 from proxcert.model import ClusteringProblem, ClusteringSolution
 from proxcert.model.arrays import Floats, Indices, frozen
 from proxcert.model.clustering import contracted
 from proxcert.model.merges import Merges
 from proxcert.model.solution import warn_unless_solved
-from proxcert.model.validation import as_kind
+from proxcert.model.validation import as_kind, as_lam
 
 _NO_LABELS = np.empty(0, np.int32)
 
@@ -90,16 +88,26 @@ class ClusteringPath(Path[ClusteringProblem, Level]):
         A certified level keeps its centroids, and gets flows as good as ``gaps[i]`` says. An
         uncertified one is solved afresh, to ``tol``. Either takes about one solve.
         """
-        level, settings = self._level(i), Settings(self.tol, max_iter).validated()
-        flows, start = np.zeros((self.problem.graph.n_edges, level.primal.shape[1])), None
-        if 2 * level.n_clusters < len(level.labels):  # enough has fused to beat a cold start
-            start = WarmStart(level.lam, Start(level.centroids, flows))
-        if math.isnan(level.gap) or level.lam == 0:
-            solution = split.solve(self.problem, level.lam, settings, start)
-        else:
-            solution = self._with_flows(level, settings, start)
+        level = self._level(i)
+        solution = with_flows(self.problem, level, Settings(self.tol, max_iter).validated())
         warn_unless_solved(solution, self.tol, f" at lam={level.lam:g}")
         return solution
+
+    def at(self, lam: float, *, max_iter: int = MAX_ITER) -> PathPoint:
+        """The answer at any λ in the path's range, with a gap that meets ``tol``.
+
+        Where the grid is fine enough, the flows on either side bound the optimum, and only the
+        clusters are solved for. Elsewhere, and on an uncertified path, it takes about one solve.
+        """
+        lam, settings = as_lam(lam), Settings(self.tol, max_iter).validated()
+        below, above = self._around(lam)
+        level = self._level(below)
+        if below != above:
+            level = between(self.problem, level, self._level(above), lam, settings)
+        elif math.isnan(level.gap):
+            level = as_level(with_flows(self.problem, level, settings))
+        warn_unless_solved(level, self.tol, f" at lam={lam:g}")
+        return PathPoint._of(self.problem, level, self.tol)
 
     def including(self, solution: ClusteringSolution) -> Self:
         """A copy, sorted by λ, with a solution of its problem added or in place of one at its λ."""
@@ -107,9 +115,13 @@ class ClusteringPath(Path[ClusteringProblem, Level]):
         status = certificate.status(self.tol) or solution.status
         counts = solution._counts if isinstance(solution, FastSolution) else (0, 0, 0)
         clusters = compact(solution.labels, solution.centroids)
-        return self._including(
-            make_level(solution.lam, certificate, status, solution.n_iter, clusters, counts)
+        level = make_level(solution.lam, certificate, status, solution.n_iter, clusters, counts)
+        # The next level's spread is from the flows that these replace, or come between.
+        after = min(self.lambdas[self.lambdas > level.lam], default=None)
+        levels = (
+            replace(each, _spread=0.0) if each.lam == after else each for each in self._levels
         )
+        return replace(self, _levels=tuple(levels))._including(level)
 
     def _level(self, i: int) -> Level:
         """With its labels; and its centres, which an uncertified level need not keep either."""
@@ -122,32 +134,6 @@ class ClusteringPath(Path[ClusteringProblem, Level]):
             found = split.solve(problem, level.lam, Settings(self.tol), None)
             level = replace(level, primal=found.centroids)
         return level
-
-    def _with_flows(
-        self, level: Level, settings: Settings, start: WarmStart | None
-    ) -> FastSolution:
-        """Solve ten times more tightly, until the flows certify the level's centroids."""
-        problem, lam = self.problem, level.lam
-        presolve, centroids = Presolve(problem), level.centroids
-        network, inside = presolve.network(lam), presolve.centroids_in(centroids)
-        if TreeDP.supports(problem):
-            start = WarmStart(lam, TreeDP(problem).solve(lam))
-        warm = presolve.apply(start)
-        tighter = replace(settings, tol=min(level.gap / (level.objective or 1), self.tol) / 10)
-
-        def iterates() -> Iterator[ClusterIterate]:
-            for own in continued(presolve, network, lam, warm, tighter, lambda _: None):
-                yield (iterate := judged(network, inside, own.dual, own.n_iter))
-                found = iterate.certificate
-                suffices = found.gap <= level.gap and found.status(self.tol)
-                if suffices or own.certificate.status(0):  # or they are as good as they get
-                    return
-
-        last, status = run(iterates(), replace(settings, tol=0))
-        point = Start(centroids, presolve.invert(last.start, lam).dual)
-        status = status if status == "max_iter" else level.status
-        found = judged_solution(problem, lam, point, self.tol, status, counts=level._counts)
-        return replace(found, labels=level.labels, n_iter=last.n_iter)
 
     def _columns(self) -> dict[str, NDArray[np.generic]]:
         return {"lam": self.lambdas, "n_clusters": self.n_clusters, **super()._columns()}

@@ -45,8 +45,11 @@ class FastSolution(ClusteringSolution):
         return self.n_screened, self.n_proposed, self.n_restored
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Level(FastSolution):
     """What a path keeps of a solution: no flows, and one row of ``primal`` for each cluster."""
+
+    _spread: float = 0.0  # as in `Chord`, from the level before
 
     @property
     def centroids(self) -> Floats:

@@ -13,42 +13,59 @@ from proxcert.model.partition import components, spanning_forest
 
 
 @kernel
-def stars(n_nodes: int, edges: Indices, strength: Floats, share: float) -> Indices:
-    """Cover nodes with stars: each free node in turn takes its free neighbours.
+def _slack_bits(capacity: Floats, inverse_load: Floats) -> Indices:
+    """Each edge's slack as an integer, which keeps their order. The exponent starts at bit 52."""
+    slack = np.empty(len(capacity))
+    for e in range(len(capacity)):
+        slack[e] = capacity[e] * (1 - 1 / inverse_load[e]) if inverse_load[e] > 1 else 0.0
+    return slack.view(np.int64)
 
-    An edge counts if it has this ``share`` of the greatest strength at either end. A node that
-    finds no star hangs itself on the neighbour that it holds most strongly.
+
+@kernel
+def by_slack(capacity: Floats, inverse_load: Floats) -> Indices:
+    """The edges by falling slack, to within a factor of 2."""
+    ranks, starts = _slack_bits(capacity, inverse_load), np.zeros(2049, np.int64)
+    for e in range(len(ranks)):
+        ranks[e] = 2047 - (ranks[e] >> 52)
+        starts[np.uint64(ranks[e] + 1)] += 1
+    for rank in range(2048):
+        starts[rank + 1] += starts[rank]
+    order = np.empty(len(ranks), np.int64)
+    for e in range(len(ranks)):
+        rank = np.uint64(ranks[e])
+        order[np.uint64(starts[rank])] = e
+        starts[rank] += 1
+    return order
+
+
+@kernel
+def stars(
+    n_nodes: int, edges: Indices, capacity: Floats, inverse_load: Floats, share: float
+) -> Indices:
+    """The edges of small trees: each node but some hubs hangs on by its edge of most slack.
+
+    An edge to a hub needs only this ``share`` of the others' slack. Those count alike from both
+    ends, so they close no cycle.
     """
-    most, strongest = np.zeros(n_nodes), np.zeros(n_nodes, np.int64)
+    is_hub, draw, rate = np.empty(n_nodes, np.bool_), 1, n_nodes / (n_nodes + len(edges))
+    for node in range(n_nodes):  # so a node has about two among its neighbours
+        draw = draw * 48_271 % 2_147_483_647  # Park and Miller's generator
+        is_hub[node] = draw < rate * 2_147_483_647
+    slack, handicap = _slack_bits(capacity, inverse_load), int(-math.log2(share)) << 52
+    best = np.zeros(n_nodes, np.int64)  # a slack's leading bits, then its edge
     for e in range(len(edges)):
-        for end in range(2):
-            node = edges[e, end]
-            if strength[e] > most[node]:
-                most[node], strongest[node] = strength[e], e
-    latest = np.full(n_nodes, -1)  # linked lists of edges, by their lower end
-    earlier = np.empty(len(edges), np.int64)
-    for e in range(len(edges)):
-        if strength[e] > share * max(most[edges[e, 0]], most[edges[e, 1]]):
-            earlier[e], latest[edges[e, 0]] = latest[edges[e, 0]], e
-    free = np.ones(n_nodes, np.bool_)
-    forest = np.empty((n_nodes, 3), np.uint32)
-    count = 0
-    for center in range(n_nodes):
-        e = latest[center] if free[center] else -1
-        while e >= 0:
-            if free[edges[e, 1]]:
-                free[center] = free[edges[e, 1]] = False
-                forest[count, 0], forest[count, 1], forest[count, 2] = edges[e, 1], e, center
-                count += 1
-            e = earlier[e]
+        i, j = edges[e, 0], edges[e, 1]
+        key = (slack[e] >> 32 << 32 | e) * ((slack[e] > 0) & (i != j))
+        best[i] = max(best[i], key - (not is_hub[j]) * handicap)
+        best[j] = max(best[j], key - (not is_hub[i]) * handicap)
+    chosen, count = np.empty(n_nodes, np.int64), 0
     for node in range(n_nodes):
-        if free[node] and most[node] > 0:
-            e = strongest[node]
-            free[edges[e, 0]] = free[edges[e, 1]] = False
-            forest[count, 0], forest[count, 1] = node, e
-            forest[count, 2] = edges[e, 0] + edges[e, 1] - node
-            count += 1
-    return forest[:count]
+        if best[node] and not is_hub[node]:
+            e = best[node] & 0xFFFFFFFF
+            other = edges[e, 0] + edges[e, 1] - node
+            if other > node or is_hub[other] or best[other] != best[node]:
+                chosen[count], count = e, count + 1
+    return chosen[:count]
 
 
 @kernel
@@ -81,9 +98,7 @@ def spanning(n_nodes: int, edges: Indices, order: Indices) -> Indices:
 
 def tree_labels(n_nodes: int, edges: Indices, forest: Indices) -> Indices:
     """Label each node by its tree. A node in no tree is alone."""
-    chosen = np.zeros(len(edges), bool)
-    chosen[forest[:, 1]] = True
-    return components(n_nodes, edges, chosen)
+    return components(n_nodes, edges.take(forest[:, 1], axis=0), np.ones(len(forest), bool))
 
 
 @kernel

@@ -13,6 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from proxcert.fast._clustering.bands import edge_cost
+from proxcert.fast._clustering.leaps import Leaps
 from proxcert.fast._clustering.merge_only import MergeOnly
 from proxcert.fast._clustering.solution import (
     Counts,
@@ -29,6 +30,7 @@ from proxcert.fast._run import Monitor, Settings, Start, carried_over
 from proxcert.fast._threads import threaded
 from proxcert.model import Certificate, ClusteringProblem, Graph
 from proxcert.model.arrays import Floats, Indices
+from proxcert.model.rounding import gamma
 
 _Result = TypeVar("_Result")
 
@@ -145,10 +147,13 @@ def walk(solver: Solver, certify: bool, grid: Floats, monitor: Monitor) -> Itera
 
 def _walk(solver: Solver, certify: bool, grid: Floats, monitor: Monitor) -> Iterator[Level]:
     """Once all is fused, neither the objective nor the gap changes with λ."""
-    if certify:
-        levels = solver.levels(grid, monitor)
-    else:
+    levels: Iterator[Level]
+    if not certify:
         levels = map(MergeOnly(solver.presolve, solver.settings).level, grid.tolist())
+    elif Leaps.supports(solver, grid):
+        levels = Leaps(solver, monitor).levels(grid.tolist())
+    else:
+        levels = solver.levels(grid, monitor)
     last = None
     for lam in grid.tolist():
         if last and is_fully_fused(solver.problem, last):
@@ -177,7 +182,8 @@ def _joined(
         total = Certificate._total([part._certificate for part in parts])
         status = carried_over(total, solver.settings.tol, *(part.status for part in parts))
         n_iter, counts = _work(found, parts)
-        yield make_level(parts[0].lam, total, status, n_iter, clusters, counts)
+        level = make_level(parts[0].lam, total, status, n_iter, clusters, counts)
+        yield replace(level, _spread=sum(part._spread for part in parts) * (1 - gamma(len(parts))))
 
 
 def _work(found: list[Piece], parts: Sequence[FastSolution]) -> tuple[int, Counts]:

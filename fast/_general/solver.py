@@ -12,14 +12,25 @@ from proxcert.fast._general import interior_point
 from proxcert.fast._general.admm import admm
 from proxcert.fast._general.context import Context, GroupIterate, GroupStart
 from proxcert.fast._path import Path, WarmStart, levels_along
-from proxcert.fast._run import SETTLED, Method, Monitor, Settings, Start, chosen, counted_from, run
+from proxcert.fast._run import (
+    MAX_ITER,
+    SETTLED,
+    Method,
+    Monitor,
+    Settings,
+    Start,
+    chosen,
+    counted_from,
+    run,
+)
 from proxcert.fast._threads import threaded
 from proxcert.model.arrays import EPS, Floats, Indices
 from proxcert.model.balance import Dual
 from proxcert.model.losses import Absolute, Quantile
+from proxcert.model.solution import warn_unless_solved
 from proxcert.model.sum_of_norms import SumOfNorms
 from proxcert.model.sum_of_norms_solution import SumOfNormsSolution
-from proxcert.model.validation import as_kind, as_shaped, require_choice
+from proxcert.model.validation import as_kind, as_lam, as_shaped, require_choice
 
 Iterates = Callable[[Context, float, GroupStart, Settings], Iterator[GroupIterate]]
 
@@ -40,6 +51,17 @@ class SumOfNormsPath(Path[SumOfNorms, SumOfNormsSolution]):
     def solution(self, i: int) -> SumOfNormsSolution:
         """The solution at ``lambdas[i]``."""
         return self._levels[i]
+
+    def at(self, lam: float, *, max_iter: int = MAX_ITER) -> SumOfNormsSolution:
+        """The solution at any λ in the path's range, solved from those on either side."""
+        lam = as_lam(lam)
+        below, above = (self._levels[i] for i in self._around(lam))
+        if below is above:
+            return below
+        solver = Solver(self.problem, Settings(self.tol, max_iter).validated())
+        found = solver.solve(lam, [below, above], Monitor("", False))
+        warn_unless_solved(found, self.tol, f" at lam={lam:g}")
+        return found
 
     def labels(self, i: int, term: int | None = None) -> Indices:
         """The clusters that a term on a graph fuses; by default the first such."""

@@ -4,11 +4,15 @@ import exact
 import numpy as np
 import pytest
 from gmpy2 import mpq
-from helpers import chain
+from helpers import chain, moons
 from scipy import sparse
 
 import proxcert as pc
+from proxcert.fast._clustering.mixing import Mixer
+from proxcert.fast._clustering.presolve import Presolve
+from proxcert.fast._path import WarmStart
 from proxcert.fast._pml.prox import diagonal_prox
+from proxcert.fast._run import Start
 
 pytestmark = pytest.mark.filterwarnings("ignore::proxcert.ConvergenceWarning")  # bounds hold anyway
 
@@ -71,6 +75,42 @@ def test_clustering(norm, size, seeds):
         if size < 100_000:
             A, F = spoiled(rng, solution.primal), spoiled(rng, solution.flows)
             assert_bounds(problem.certify(lam, A, F), *exact.sum_of_norms(general, lam, A, [F]))
+
+
+@pytest.mark.parametrize(("size", "seeds"), [(6, range(40)), (60, range(40, 60)), (1000, [60])])
+def test_mixed_flows(norm, size, seeds):
+    for rng in map(np.random.default_rng, seeds):
+        X = table(rng, size, rng.choice([1, 2, 5]) if size < 100 else 2)
+        masses = rng.choice([1, 0.3, 1e4], size) if rng.random() < 0.5 else None
+        problem, low = pc.ClusteringProblem(X, graph(rng, size), norm, masses), strength(rng, X)
+        high = low * rng.choice([1 + 1e-9, 1.01, 3])
+        lam, presolve = rng.uniform(low, high), Presolve(problem)
+        mixer, anchors, flows = Mixer(presolve.network(1.0)), [], []
+        for end in low, high:
+            found = pc.fast.solve(problem, end, 1e-15, max_iter=50)
+            F = spoiled(rng, found.flows) if rng.random() < 0.3 else found.flows
+            inside = presolve.apply(WarmStart(end, Start(found.centroids, F))).point.dual
+            anchors.append(mixer.anchor(end, inside, problem.certify(end, found.centroids, F)))
+            capacity = mpq(end) * exact.rational(problem.graph.weights)
+            flows.append(exact.within(exact.rational(F), norm, capacity))
+        t = (mpq(lam) - mpq(low)) / (mpq(high) - mpq(low))
+        found = pc.fast.solve(problem, lam, 1e-15, max_iter=50)
+        mixed, general = (1 - t) * flows[0] + t * flows[1], pc.formulations.clustering(problem)
+        certificate = mixer.chord(*anchors).certify(lam, found._certificate)
+        assert_bounds(certificate, *exact.sum_of_norms(general, lam, found.centroids, [mixed]))
+
+
+@pytest.mark.parametrize("shift", [0, 1e7])
+def test_paths_of_mixed_flows(norm, shift):
+    near = moons(120, norm)
+    problem = pc.ClusteringProblem(near.X + shift, near.graph, norm, 1 + np.arange(120) % 3)
+    top, general = pc.fast.lambda_max(problem, 1e-3), pc.formulations.clustering(problem)
+    path = pc.fast.path(problem, np.linspace(0.1, 0.4, 60) * top)
+    mixed = np.flatnonzero((path.n_iter == 0) & (path.n_proposed > 0))
+    assert len(mixed) > 10
+    for lam in [*path.lambdas[mixed[::9]], *(path.lambdas[mixed[::9]] + top / 1000)]:
+        point, tight = path.at(lam), pc.fast.solve(problem, lam, 1e-14)
+        assert_bounds(point, *exact.sum_of_norms(general, lam, point.centroids, [tight.flows]))
 
 
 @pytest.mark.parametrize("n_edges", [3000, 100_000])

@@ -39,11 +39,13 @@ def spanning_forest(n_nodes: int, edges: Indices, order: Indices) -> Indices:
     forest = np.empty(n_nodes, np.int64)
     count = 0
     for e in order:
-        i, j = _root(parent, np.uint64(edges[e, 0])), _root(parent, np.uint64(edges[e, 1]))
-        if i != j:
-            parent[max(i, j)] = min(i, j)
-            forest[count] = e
-            count += 1
+        i, j = np.uint64(edges[np.uint64(e), 0]), np.uint64(edges[np.uint64(e), 1])
+        if parent[i] != parent[j]:
+            i, j = _root(parent, i), _root(parent, j)
+            if i != j:
+                parent[max(i, j)] = min(i, j)
+                forest[count] = e
+                count += 1
     return forest[:count]
 
 

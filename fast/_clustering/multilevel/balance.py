@@ -7,12 +7,22 @@ import numpy as np
 
 from proxcert.fast._clustering.contraction import Coarsening
 from proxcert.fast._clustering.multilevel import settings
-from proxcert.fast._clustering.multilevel.primal import Clusters, distances, negligible
+from proxcert.fast._clustering.multilevel.primal import Clusters, imbalances, negligible
 from proxcert.fast._clustering.multilevel.sweeps import Ascent, Subgraph
-from proxcert.fast._clustering.spanning import rooted, route_within, stars, tree_labels
+from proxcert.fast._clustering.network import loads
+from proxcert.fast._clustering.spanning import (
+    by_slack,
+    directions,
+    rooted,
+    route_within,
+    spanning,
+    stars,
+    subtree_sums,
+    tree_labels,
+)
 from proxcert.model.arrays import Indices
 from proxcert.model.jit import unroll
-from proxcert.model.partition import totals, within
+from proxcert.model.partition import centered, within
 
 
 def balance(
@@ -22,7 +32,7 @@ def balance(
 
     ``sealed`` says that no edge joins two clusters.
     """
-    masses, edges, sizes = ascent.graph.masses, ascent.graph.edges, np.bincount(labels)
+    edges, sizes = ascent.graph.edges, np.bincount(labels)
     if len(edges) < len(labels):
         inner = np.flatnonzero(within(edges, labels))
         if len(inner) == len(labels) - len(sizes):  # trees have just one balanced flow
@@ -30,7 +40,7 @@ def balance(
             return
     before, n_rounds = np.full(len(sizes), np.inf), 0
     while ascent.budget.allows(deadline):
-        left = totals(distances(ascent.positions, masses, Clusters.of(ascent, labels)), labels)
+        left = imbalances(ascent, labels, len(sizes))
         if left.sum() <= goal:
             return
         done = negligible(left / sizes * sizes.mean(), left, goal / 2) | (sizes == 1)
@@ -39,27 +49,54 @@ def balance(
             done |= left > settings.STALLED * before
         if left[~done].sum() <= max(rest, 0):
             return
-        if not sealed or (2 * sizes[~done].sum() < len(labels) and ascent.is_large):
+        is_mostly_done = 2 * sizes[~done].sum() < len(labels) and ascent.is_large
+        if not (sealed or is_mostly_done) and (frozen := ascent.within(labels)):
+            ascent.restart()
+            ascent, sealed = frozen, True
+        if not sealed or is_mostly_done:
             labels = np.where(done, -1, np.cumsum(~done) - 1).take(labels)
             part = Subgraph(ascent, labels)
             balance(part.ascent, labels.take(part.nodes), rest, deadline, sealed=True)
             part.write_back(part.ascent)
             return
         slow = (sizes > settings.SMALL_CLUSTER) | (n_rounds > 2 * settings.GRACE_ROUNDS)
-        if n_rounds and 2 * left[~done & slow].sum() > rest:
+        is_slow = 2 * left[~done & slow].sum() > rest
+        if is_slow and n_rounds:
+            if n_rounds == 1 and _route_exactly(ascent, labels):
+                return
             _correct_on_stars(
                 ascent, labels, max(goal / 3, left.sum() / settings.STAR_GAIN), deadline
             )
-        ascent.sweep(max(n_rounds or settings.LEAST_ROUND, ascent.shortest_round))
+            if imbalances(ascent, labels, len(sizes)).sum() <= goal:
+                return
+        least = 1 if is_slow else settings.LEAST_ROUND
+        ascent.sweep(max(n_rounds or least, ascent.shortest_round))
         before, n_rounds = left, n_rounds + 1
 
 
 def star_forest(ascent: Ascent) -> tuple[Indices, Indices] | None:
     """Stars of the edges with most slack and their labels, if they halve the number of nodes."""
     n, graph = len(ascent.positions), ascent.graph
-    slack = graph.capacity * (1 - 1 / np.maximum(ascent.inverse_load, 1))
-    forest = stars(n, graph.edges, slack, settings.STAR_SLACK)
-    return (forest, tree_labels(n, graph.edges, forest)) if 2 * len(forest) >= n else None
+    chosen = stars(n, graph.edges, graph.capacity, ascent.inverse_load, settings.STAR_SLACK)
+    if 2 * len(chosen) < n:
+        return None
+    return (forest := rooted(n, graph.edges, chosen)), tree_labels(n, graph.edges, forest)
+
+
+def _route_exactly(ascent: Ascent, labels: Indices) -> bool:
+    """Balance sealed clusters along their forest of most slack, if that can carry it all.
+
+    Part of it would leave streams of saturated edges, which spoil the start at the next λ.
+    """
+    graph = ascent.graph
+    forest = spanning(len(labels), graph.edges, by_slack(graph.capacity, ascent.inverse_load))
+    surplus = centered(ascent.positions, graph.masses, labels) * graph.masses[:, None]
+    flows = ascent.flows.take(forest[:, 1], axis=0)
+    flows += directions(forest, graph.edges) * subtree_sums(forest, surplus)
+    if not (loads(flows, graph.capacity.take(forest[:, 1]), graph.l1) < 1).all():
+        return False
+    _route(ascent, forest, labels)
+    return True
 
 
 def _correct_on_stars(ascent: Ascent, labels: Indices, goal: float, deadline: float) -> None:

@@ -115,6 +115,12 @@ def _with_neighbors(edges: Indices, chosen: Mask) -> Mask:
     return wider
 
 
+def imbalances(ascent: Ascent, labels: Indices, n_clusters: int) -> Floats:
+    """``½ Σ m_i ‖a_i(F) − their mean‖²`` for each cluster."""
+    shares = distances(ascent.positions, ascent.graph.masses, Clusters.of(ascent, labels))
+    return totals(shares, labels, n_clusters)
+
+
 def distances(points: Floats, masses: Floats, clusters: Clusters) -> Floats:
     """``½ m_i ‖a_i − point_i‖²`` for each node."""
     return _distances(points, masses, clusters, tile_for(points.shape[1]))

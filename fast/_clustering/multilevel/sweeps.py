@@ -9,7 +9,7 @@ import numpy as np
 
 from proxcert.fast._clustering.bands import Bands, Span, edge_cost
 from proxcert.fast._clustering.contraction import Coarsening
-from proxcert.fast._clustering.multilevel.settings import BATCH, LOCAL_ROUND, OVERHEAD
+from proxcert.fast._clustering.multilevel.settings import BATCH, LOCAL_ROUND, MOST_LOOPED, OVERHEAD
 from proxcert.fast._clustering.network import FlowGraph, Network
 from proxcert.fast._threads import threaded
 from proxcert.model.arrays import Floats, Indices, put_rows
@@ -107,6 +107,17 @@ class Ascent:
         """The same flows, at rest."""
         arrays = (self.flows.copy(), self.positions.copy(), self.inverse_load.copy())
         return type(self)(self.graph, *arrays, self.budget)
+
+    def within(self, groups: Indices) -> Self | None:
+        """These very arrays, with the flows between groups fixed; None if those are many.
+
+        Their edges become loops, which is cheaper than a `Subgraph`.
+        """
+        edges, count = _looped(self.graph.edges, groups)
+        if count > MOST_LOOPED * self.n_edges:
+            return None
+        graph = self.graph.lend_steps(FlowGraph(self.graph.masses, edges, *self.graph.fields[2:]))
+        return type(self)(graph, self.flows, self.positions, self.inverse_load, self.budget)
 
     def coarsened(self, coarsening: Coarsening) -> Self:
         """The same flows, between groups."""
@@ -210,6 +221,16 @@ class Subgraph:
         put_rows(whole.positions, self.nodes, ascent.positions)
         whole.inverse_load[self._edges] = ascent.inverse_load
         whole.restart()
+
+
+@kernel
+def _looped(edges: Indices, groups: Indices) -> tuple[Indices, int]:
+    looped, count = np.empty_like(edges), 0
+    for e in range(len(edges)):
+        i, j = edges[e, 0], edges[e, 1]
+        apart = groups[i] != groups[j]
+        looped[e, 0], looped[e, 1], count = i, i if apart else j, count + apart
+    return looped, count
 
 
 @kernel
