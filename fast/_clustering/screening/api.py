@@ -84,9 +84,9 @@ def screen(
 
 
 def _as_range(lam: float | tuple[float, float]) -> tuple[float, float]:
-    if not isinstance(lam, tuple | list) and not np.ndim(lam):
+    if isinstance(lam, str) or not np.iterable(lam):
         return (as_lam(lam),) * 2
-    if len(ends := list(np.atleast_1d(np.array(lam, object)))) != 2:
+    if len(ends := list(lam)) != 2:
         raise ValueError(f"lam must be a number or a pair (low, high), not {len(ends)} values")
     low, high = as_lam(ends[0]), math.inf if ends[1] == math.inf else as_lam(ends[1])
     if low > high:
