@@ -99,7 +99,7 @@ def _bundle(
             place, tries = place % len(slots), tries + 1
             b = np.int64(slots[np.uint64(place)]) - 1
         if b < 0:
-            b, count = count, count + 1
+            b, count = np.int64(count), count + 1
             slots[np.uint64(place)], ends[b, 0], ends[b, 1], sums[b] = count, low, high, 0.0
         sums[np.uint64(b)] += capacity[edge]
         bundles[t], shares[t] = b, math.copysign(capacity[edge], j - i)

@@ -58,7 +58,7 @@ class PathPoint(Immutable):
     @classmethod
     def _of(cls, problem: ClusteringProblem, level: Level, tol: float) -> "PathPoint":
         shown = (getattr(level, each.name) for each in fields(cls)[:-1])
-        return cls(*shown, (problem, level, tol))  # type: ignore[arg-type,call-arg]
+        return cls(*shown, (problem, level, tol))  # type: ignore[call-arg]
 
     def solution(self, *, max_iter: int = MAX_ITER) -> FastSolution:
         """The same with flows, so that anyone can verify its gap. That takes about one solve."""

@@ -28,8 +28,8 @@ def by_slack(capacity: Floats, inverse_load: Floats) -> Indices:
     for e in range(len(ranks)):
         ranks[e] = 2047 - (ranks[e] >> 52)
         starts[np.uint64(ranks[e] + 1)] += 1
-    for rank in range(2048):
-        starts[rank + 1] += starts[rank]
+    for exponent in range(2048):
+        starts[exponent + 1] += starts[exponent]
     order = np.empty(len(ranks), np.int64)
     for e in range(len(ranks)):
         rank = np.uint64(ranks[e])

@@ -94,7 +94,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         names = function.__globals__.values()
         files = {each.py_func.__code__.co_filename for each in names if is_jitted(each)}
         if "Tile" in function.__globals__:
-            files |= set(map(str, Path(__file__).parent.glob("lanes*.py")))
+            files |= set(map(str, Path(__file__).parent.glob("*lanes*.py")))
         sources = [
             Path(file).read_bytes() for file in sorted({function.__code__.co_filename, *files})
         ]

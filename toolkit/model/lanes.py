@@ -24,7 +24,7 @@ from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
-from proxcert.model import lanes_llvm as llvm
+from proxcert.model import _lanes_llvm as llvm
 
 Tile = tuple[tuple[int, ...], ...]  # its rows, its columns, and whether a row has more
 

@@ -3,6 +3,7 @@
 Each function here gives a result's type from the arguments' types, and a builder for its value.
 """
 
+# mypy: disable-error-code="import-untyped, no-untyped-call, untyped-decorator, type-var"
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -20,7 +21,7 @@ _Recipe = tuple[Any, Callable[..., Any]]  # a type, and a function of a `_Code` 
 _INDEX, _LANE, _DOUBLE = ir.IntType(64), ir.IntType(32), ir.DoubleType()
 
 
-class Lanes(types.Type):  # type: ignore[misc]
+class Lanes(types.Type):
     """A tile of floats or of booleans, row by row. Smaller ones broadcast to it."""
 
     def __init__(self, dtype: Any, height: int, width: int) -> None:
@@ -32,7 +33,7 @@ class Lanes(types.Type):  # type: ignore[misc]
         return _common(self.dtype, self, other) if _is_number(other) else None
 
 
-class Rows(types.Type):  # type: ignore[misc]
+class Rows(types.Type):
     """The row numbers of a tile, and last how many of them are real."""
 
     def __init__(self, shape: tuple[int, ...], successive: bool) -> None:
@@ -46,14 +47,14 @@ class Rows(types.Type):  # type: ignore[misc]
 
 
 @register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Lanes) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
         super().__init__(manager, kind, ir.VectorType(element, kind.height * kind.width))
 
 
 @register_model(Rows)
-class _RowsModel(models.PrimitiveModel):  # type: ignore[misc]
+class _RowsModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Rows) -> None:
         super().__init__(manager, kind, ir.ArrayType(_INDEX, kind.height + 1))
 
