@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -18,9 +20,39 @@ from proxcert.model.jit import kernel
 from proxcert.model.lanes import padded_width
 from proxcert.model.partition import components, medians, renumbered, within
 from proxcert.model.rounding import gamma
+from proxcert.model.rows import distinct_rows
 from proxcert.model.validation import as_kind, as_lam
 
 _SHUFFLE_WINDOW = 16_000  # edges whose nodes stay in cache together
+
+
+class _Order(NamedTuple):
+    """The user's row for each node and edge for each edge, the edges' nodes, and their bands."""
+
+    rows: Indices
+    edges: Indices
+    ends: Indices
+    bands: Bands | None
+
+    @classmethod
+    def of(cls, problem: ClusteringProblem, copies: int) -> "_Order":
+        X, present = problem.X, np.flatnonzero(problem.graph.weights > 0)
+        edges = problem.graph.edges.take(present, axis=0)
+        n = len(rows := _node_order(X, edges))
+        i, j = _places(rows, len(X)).take(edges).T
+        low, high = np.minimum(i, j), np.maximum(i, j)
+        order = _shuffled(np.argsort(low * n + high))
+        ends = np.column_stack([low, high]).astype(np.uint32).take(order, axis=0)
+        bands = None
+        if copies > 1:
+            bands = Bands.of_copies(n, len(ends), copies)
+        elif found := banded(n, ends, X.shape[1]):
+            bands, ends, order = found[0], ends.take(found[1], axis=0), order.take(found[1])
+        return cls(rows, present.take(order), ends, bands)
+
+
+# Finding the order can take as long as a warm solve, so it lasts as long as its problem does.
+_ORDERS: WeakKeyDictionary[ClusteringProblem, _Order] = WeakKeyDictionary()
 
 
 class Presolve:
@@ -34,24 +66,11 @@ class Presolve:
     def __init__(self, problem: ClusteringProblem) -> None:
         self.problem = as_kind(problem, "problem", ClusteringProblem)
         X, graph = problem.X, problem.graph
-        present = np.flatnonzero(graph.weights > 0)
-        edges = graph.edges.take(present, axis=0)
-        self._rows = _node_order(X, edges)
-        n = len(self._rows)
-        self._node_of_row = node_of_row = np.full(len(X), -1)
-        node_of_row[self._rows] = np.arange(n)
-
-        i, j = node_of_row.take(edges).T
-        low, high = np.minimum(i, j), np.maximum(i, j)
-        order = _shuffled(np.argsort(low * n + high))
-        ends = np.column_stack([low, high]).astype(np.uint32).take(order, axis=0)
         self.copies = copies = X.shape[1] if problem.norm == 1 else 1
-        bands = None
-        if copies > 1:
-            bands = Bands.of_copies(n, len(ends), copies)
-        elif found := banded(n, ends, X.shape[1]):
-            bands, ends, order = found[0], ends.take(found[1], axis=0), order.take(found[1])
-        self._edges = present.take(order)
+        if (order := _ORDERS.get(problem)) is None:
+            order = _ORDERS[problem] = _Order.of(problem, copies)
+        self._rows, self._edges, ends, bands = order
+        n, self._node_of_row = len(self._rows), _places(self._rows, len(X))
 
         # Data near the origin stay as they are, so that their gap needs no second look outside.
         self._centers: Floats | None = None
@@ -66,7 +85,7 @@ class Presolve:
         self._unit = unit = Network(
             points=self._stack(points),
             masses=np.tile(problem.sample_weight.take(self._rows), copies),
-            edges=(ends + offsets).reshape(-1, 2),
+            edges=(ends + offsets).reshape(-1, 2) if copies > 1 else ends,
             capacity=np.tile(graph.weights.take(self._edges), copies),
             norm=problem.norm if X.shape[1] > copies else 2.0,
             bands=bands,
@@ -197,15 +216,21 @@ def as_start(solution: object, problem: ClusteringProblem) -> WarmStart:
     return WarmStart(as_lam(known.lam), Start(*problem._validated(known.centroids, known.flows)))
 
 
+def _places(rows: Indices, n_rows: int) -> Indices:
+    """Where each row is among these, or −1."""
+    places = np.full(n_rows, -1)
+    places[rows] = np.arange(len(rows))
+    return places
+
+
 def _node_order(X: Floats, edges: Indices) -> Indices:
     """The rows that have an edge, with neighbours close together."""
     rows = np.flatnonzero(np.bincount(edges.ravel()))
     if not rows.size:
         return rows
-    rows = rows[np.lexsort(X[rows].T)]
-    rank = np.empty(len(X), np.int64)
-    rank[rows] = np.arange(len(rows))
-    i, j = rank[edges].T
+    _, firsts, which = distinct_rows(X.take(rows, axis=0))
+    rows = rows.take(firsts if len(firsts) == len(rows) else np.argsort(which, kind="stable"))
+    i, j = _places(rows, len(X)).astype(sparse.get_index_dtype(maxval=len(X))).take(edges).T
     half = sparse.csr_array((np.ones(len(i), bool), (i, j)), shape=(len(rows), len(rows)))
     return rows[reverse_cuthill_mckee(sparse.csr_array(half + half.T), symmetric_mode=True)]
 

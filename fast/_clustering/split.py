@@ -150,7 +150,7 @@ def _walk(solver: Solver, certify: bool, grid: Floats, monitor: Monitor) -> Iter
     levels: Iterator[Level]
     if not certify:
         levels = map(MergeOnly(solver.presolve, solver.settings).level, grid.tolist())
-    elif Leaps.supports(solver, grid):
+    elif Leaps.supports(solver, grid) and not solver.prefers_proofs(grid):
         levels = Leaps(solver, monitor).levels(grid.tolist())
     else:
         levels = solver.levels(grid, monitor)

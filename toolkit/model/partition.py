@@ -17,13 +17,22 @@ def _root(parent: Indices, node: np.uint64) -> np.uint64:
 @kernel
 def components(n_nodes: int, edges: Indices, chosen: Mask) -> Indices:
     """Label the components of the chosen edges 0, 1, … in order of their first node."""
+    # Unions mispredict, so first hang each node on its least neighbour, which needs no branch.
     parent = np.arange(n_nodes)
     for e in range(len(edges)):
-        if chosen[e]:
-            i, j = np.uint64(edges[e, 0]), np.uint64(edges[e, 1])
-            if parent[i] != parent[j]:  # most edges of a dense cluster stop here
-                i, j = _root(parent, i), _root(parent, j)
-                parent[max(i, j)] = min(i, j)
+        i, j = edges[e, 0], edges[e, 1]
+        high = np.uint64(max(i, j))
+        parent[high] = min(parent[high], np.int64(min(i, j)) if chosen[e] else n_nodes)
+    for node in range(n_nodes):
+        parent[node] = parent[np.uint64(parent[node])]
+    pending, n_pending = np.empty(len(edges) + 1, np.uint32), 0
+    for e in range(len(edges)):
+        pending[n_pending] = e
+        n_pending += chosen[e] & (parent[np.uint64(edges[e, 0])] != parent[np.uint64(edges[e, 1])])
+    for t in range(n_pending):
+        a = _root(parent, np.uint64(edges[pending[t], 0]))
+        b = _root(parent, np.uint64(edges[pending[t], 1]))
+        parent[max(a, b)] = min(a, b)
     count = 0
     for node in range(n_nodes):  # a parent comes first, so its entry is a label by now
         is_root = parent[node] == node

@@ -12,7 +12,6 @@ from proxcert.fast._clustering.multilevel.sweeps import Ascent, Subgraph
 from proxcert.fast._clustering.network import loads
 from proxcert.fast._clustering.spanning import (
     by_slack,
-    directions,
     rooted,
     route_within,
     spanning,
@@ -62,7 +61,8 @@ def balance(
         slow = (sizes > settings.SMALL_CLUSTER) | (n_rounds > 2 * settings.GRACE_ROUNDS)
         is_slow = 2 * left[~done & slow].sum() > rest
         if is_slow and n_rounds:
-            if n_rounds == 1 and _route_exactly(ascent, labels):
+            # With few columns, finding a forest costs as much as it saves.
+            if n_rounds == 1 and ascent.n_columns > 2 and _route_exactly(ascent, labels):
                 return
             _correct_on_stars(
                 ascent, labels, max(goal / 3, left.sum() / settings.STAR_GAIN), deadline
@@ -91,9 +91,10 @@ def _route_exactly(ascent: Ascent, labels: Indices) -> bool:
     graph = ascent.graph
     forest = spanning(len(labels), graph.edges, by_slack(graph.capacity, ascent.inverse_load))
     surplus = centered(ascent.positions, graph.masses, labels) * graph.masses[:, None]
-    flows = ascent.flows.take(forest[:, 1], axis=0)
-    flows += directions(forest, graph.edges) * subtree_sums(forest, surplus)
-    if not (loads(flows, graph.capacity.take(forest[:, 1]), graph.l1) < 1).all():
+    edges = forest[:, 1]
+    needed = loads(subtree_sums(forest, surplus), graph.capacity.take(edges), graph.l1)
+    slack = 1 - 1 / np.maximum(ascent.inverse_load.take(edges), 1)
+    if not (needed <= settings.FOREST_SLACK * slack).all():
         return False
     _route(ascent, forest, labels)
     return True

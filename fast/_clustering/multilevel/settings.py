@@ -24,6 +24,7 @@ CYCLE_WORK = 100  # for each step, or all the work so far, so that a wrong guess
 STALLED = 0.7  # a cluster whose imbalance keeps this share through a round is not fused after all
 GRACE_ROUNDS = 2  # before that is judged, as the first rounds only settle the borders
 MOST_LOOPED = 0.3  # of the edges; past that, copying the others costs less than sweeping them
+FOREST_SLACK = 0.5  # of its slack, the most that a forest may use; the next start extrapolates it
 SMALL_CLUSTER = 100  # nodes; sweeps alone soon balance fewer
 STAR_SLACK = 0.25  # of the most at either end; a star must carry what its group lacks
 STAR_WORK, STAR_GAIN = 30, 1000  # a correction on stars stops at either, as it need only be rough
