@@ -44,6 +44,7 @@ class Solver:
         self.problem, self.settings, self._admm = problem, settings, Admm()
         self._methods = chosen(METHODS, problem, settings, "ClusteringProblem")
         self._warm: WarmStart | None = None
+        self._trials: dict[float, bool] = {}  # see `prefers_proofs`
         self._needs_flows = True  # or else an answer may be just a `Level`
 
     def solve(self, lam: float, start: WarmStart | None, monitor: Monitor) -> FastSolution:
@@ -80,8 +81,10 @@ class Solver:
             return False
         if settings.method == "admm":
             return True
-        middle = float(grid[len(grid) // 2])
-        return not TreeDP.supports(self.problem) and leaves_little(self.presolve, middle)
+        if (middle := float(grid[len(grid) // 2])) not in self._trials:
+            is_exact = TreeDP.supports(self.problem)
+            self._trials[middle] = not is_exact and leaves_little(self.presolve, middle)
+        return self._trials[middle]
 
     def _screened_levels(self, grid: Floats, monitor: Monitor) -> Iterator[Level]:
         """These end early if the contraction's rounding, or anything else, keeps one unsolved."""
