@@ -88,7 +88,7 @@ def _refit(
 ) -> Indices:
     """The clusters of some observations, from a path that only merges."""
     sample = layout.sample
-    if layout.near:
+    if layout.n_neighbors:
         layout = Layout.by_density(sample.subset(kept), n_neighbors)
     else:  # without the others, a chain would fall apart
         masses = np.where(kept, sample.masses, WEIGHTLESS * sample.masses.min())
@@ -99,4 +99,4 @@ def _refit(
     cutter = Cutter.of(outline(problem, _TOL), points, layout, False)
     ranking = cutter.ranking(least and math.ceil(_SHARE * least))
     found = cutter.branches.tree.cut(ranking.merges[: (k or ranking.best()) - 1])
-    return found if layout.near else found[kept]
+    return found if layout.n_neighbors else found[kept]

@@ -38,7 +38,7 @@ class Rows(types.Type):
 
     def __init__(self, shape: tuple[int, ...], successive: bool) -> None:
         self.shape, self.successive = shape, successive
-        self.height, self.width, self.is_long = shape
+        self.height, self.width, self.n_stretches = shape
         super().__init__(f"Rows({shape}, {successive})")
 
     def lanes(self, table: Any) -> Lanes:
@@ -107,9 +107,10 @@ class _Code:
         """Where each row of a tile begins."""
         b, (table_kind, kind, _) = self.b, self.kinds[:3]
         array = self.context.make_array(table_kind)(self.context, b, table)
-        stride, first = _INDEX(kind.lanes(table_kind).width), _INDEX(0)
-        if table_kind.ndim > 1 and kind.is_long:
-            stride, first = b.extract_value(array.shape, 1), self.cast(2, k, types.intp)
+        stride, first = _INDEX(1), _INDEX(0)
+        if table_kind.ndim > 1:
+            stride = _n_columns(b, array, kind.width * kind.n_stretches)
+            first = self.cast(2, k, types.intp)
         return [b.gep(array.data, [b.add(b.mul(row, stride), first)]) for row in self.rows(rows)[0]]
 
     def is_real(self, rows: Any, place: int) -> Any:
@@ -124,6 +125,10 @@ class _Code:
 
     def row(self, vector: Any, place: int, width: int) -> Any:
         return self.pick(vector, range(place * width, (place + 1) * width))
+
+
+def _n_columns(builder: Any, array: Any, known: int) -> Any:
+    return _INDEX(known) if known else builder.extract_value(array.shape, 1)
 
 
 def _define(function: _Function, recipe: Callable[..., _Recipe | None], *matches: Any) -> _Function:
@@ -217,9 +222,8 @@ def starts(_first: Any, _last: Any, tile: Any) -> _Recipe:
 @_compiles
 def columns(kind: Any, tile: Any) -> _Recipe:
     def build(code: _Code, table: Any, _: Any) -> Any:
-        shape = code.context.make_array(kind)(code.context, code.b, table).shape
-        last = code.b.extract_value(shape, 1) if len(tile[2]) else _INDEX(1)
-        return _range(code, _INDEX(0), last, len(tile[1]))
+        array, width = code.context.make_array(kind)(code.context, code.b, table), len(tile[1])
+        return _range(code, _INDEX(0), _n_columns(code.b, array, width * len(tile[2])), width)
 
     return types.range_state64_type, build
 

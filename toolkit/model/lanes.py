@@ -26,16 +26,16 @@ from numpy.typing import NDArray
 
 from proxcert.model import _lanes_llvm as llvm
 
-Tile = tuple[tuple[int, ...], ...]  # its rows, its columns, and whether a row has more
+Tile = tuple[tuple[int, ...], ...]  # its rows and columns, and the tiles in a row if they are few
 
 _Number = TypeVar("_Number")
 
 
 def tile_for(n_columns: int, one_row: bool = False) -> Tile:
     """Four short rows, or a stretch of one. As in `unroll`, the lengths select compiled code."""
-    if n_columns <= 2:
-        return (0,) * (1 if one_row else 4), (0,) * n_columns, ()
-    return (0,), (0,) * math.gcd(n_columns, 8), (0,)
+    width = math.gcd(n_columns, 8)
+    height, n_stretches = 4 if n_columns <= 2 and not one_row else 1, n_columns // width
+    return (0,) * height, (0,) * width, (0,) * (n_stretches if n_stretches <= 3 else 0)
 
 
 def padded_width(n_columns: int) -> int:

@@ -123,7 +123,8 @@ class Driver:
             self._recover_primal(from_sweeps=True)
 
     def _sweep(self, count: int) -> None:
-        self.ascent.sweep(count := max(count, settings.LEAST_ROUND))
+        is_near = not self._n_sweeps and self.best.gap < settings.ONE_SWEEP * self.goal
+        self.ascent.sweep(count := max(count, 1 if is_near else settings.LEAST_ROUND))
         self._n_sweeps += count
         self._recover_primal(from_sweeps=True)
 

@@ -7,6 +7,7 @@ Work is counted in sweeps of the network at hand.
 UNSATURATED = 1 + 1e-12  # the least c/‖f‖ of an edge with slack; rounding stays below it
 GROWTH = 0.4  # a round of sweeps over all so far, so that looks at the gap stay a small share
 LEAST_ROUND = 2  # sweeps; momentum starts with the second
+ONE_SWEEP = 60  # the factor by which the first sweep from a warm start tends to cut the gap
 OVERHEAD = 40_000  # Python's cost for a round, by `edge_cost`; small networks get longer rounds
 LOCAL_ROUND, STARS_ROUND = 3, 5  # where a round needs this many sweeps, these moves cost too much
 BATCH = 32  # sweeps between corrections of the rounding that momentum piles up

@@ -294,7 +294,7 @@ def half_sweep(
             prefetch(flows, soon, k)
             if not back:
                 prefetch(old_flows, soon, k)
-            if len(tile[2]):
+            if len(tile[0]) == 1:
                 prefetch(positions, soon_i, k)
                 prefetch(positions, soon_j, k)
             flow = get(flows, e, k)
