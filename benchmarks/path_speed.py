@@ -57,6 +57,16 @@ def compare(name, problem, lambdas, repeats, targets):
     return seconds["certified"], figures
 
 
+def between_levels(problem, lambdas):
+    """Print the share of λ that take a full solve, and the time of `at` beside that of `solve`."""
+    path = pc.fast.path(problem, lambdas, progress=False)
+    lams = np.random.default_rng(0).uniform(0, lambdas[path.n_clusters > 1].max(), 21)
+    at = np.median([timed(path.at, lam)[1] for lam in lams])
+    solve = np.median([timed(pc.fast.solve, problem, lam, progress=False)[1] for lam in lams[:5]])
+    counts = f"{np.count_nonzero(path.n_iter)} of {np.count_nonzero(path.n_clusters > 1)} λ"
+    print(f"Full solves: {counts}. Medians: at {1000 * at:.0f} ms, solve {1000 * solve:.0f} ms")
+
+
 def peak_megabytes(problem, lambdas):
     """The most that a path allocates at a time."""
     tracemalloc.start()
@@ -77,28 +87,34 @@ def tables(folder):
 def main(folder):
     """Run every row, and return the verdicts."""
     wide = load_digits().data
-    for warm_up in (half_moons(10_000), pc.ClusteringProblem(wide, pc.knn_graph(wide))):
+    ten = make_blobs(3000, 10, random_state=1)[0]
+    for warm_up in (
+        half_moons(20_000),
+        *(pc.ClusteringProblem(X, pc.knn_graph(X)) for X in (wide, ten)),
+    ):
         pc.fast.path(warm_up, whole_range(warm_up), progress=False)
     row("Problem", "Certified (one thread)", "Gap", "Merging", "Error", "CCMM", "Error")
-    figures, growth, targets = [], [], {"certified": 1, "merging": 3}
+    figures, growth, targets = [], [], {"certified": 5, "merging": 3}
     for n, repeats in ((10_000, 3), (100_000, 1)):
         problem, grid, name = half_moons(n), np.geomspace(1e-3, n, 100), f"half-moons, n = {n:,}"
         seconds, found = compare(name, problem, grid, repeats, targets)
         growth.append((seconds, peak_megabytes(problem, grid)))
         grid = np.linspace(0, 110, 551)
-        figures += found + compare(f"{name}, even grid", problem, grid, repeats, targets)[1]
+        even = targets | {"certified": 1}
+        figures += found + compare(f"{name}, even grid", problem, grid, repeats, even)[1]
     for name, X in tables(folder):
         for k in (5, 15):
             problem, repeats = pc.ClusteringProblem(X, pc.knn_graph(X, k)), 1 + 2 * (len(X) < 1e4)
-            grid = whole_range(problem)
-            figures += compare(f"{name}, {k}-NN", problem, grid, repeats, {"certified": 1})[1]
+            grid, target = whole_range(problem), 2 if k == 15 and X.shape[1] > 2 else 1
+            figures += compare(f"{name}, {k}-NN", problem, grid, repeats, {"certified": target})[1]
 
+    between_levels(half_moons(10_000), np.linspace(0, 110, 551))
     (small_time, small_peak), (large_time, large_peak) = growth
     print(f"Peak allocation: {small_peak:.0f} MB and {large_peak:.0f} MB")
     time_growth = large_time / small_time
     return [
         *(figure() for figure in figures),
-        report("Time for ten times the points", time_growth, "×", at_most=15, recorded=16.8),
+        report("Time for ten times the points", time_growth, "×", at_most=13, recorded=16.8),
         report("Memory for ten times the points", large_peak / small_peak, "×", at_most=12),
     ]
 

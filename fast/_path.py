@@ -61,9 +61,9 @@ class WarmStart:
         Failing that, scale them: nearby, saturated groups stay saturated.
         """
         (primal, flows), step, last_step = self.point, lam - self.lam, self.lam - self.old_lam
-        if not 0 < lam <= FAR * self.lam:
+        if not 0 < lam <= FAR * self.lam or not step:
             return self.point
-        if self.old_flows is None or step > FAR * last_step:
+        if self.old_flows is None or abs(step) > FAR * last_step:
             return Start(primal, flows * (lam / self.lam))
         ahead = np.empty_like(flows)
         _extrapolate(self.old_flows.ravel(), flows.ravel(), step / last_step, ahead.ravel())

@@ -27,6 +27,12 @@ def norm(request):
 
 
 @pytest.fixture
+def small_bands(monkeypatch):
+    """Threads share the sweeps of graphs that are quick to solve."""
+    monkeypatch.setattr("proxcert.fast._clustering.bands._LEAST_WORK", 120_000)
+
+
+@pytest.fixture
 def ctrl_c(monkeypatch):
     """``ctrl_c(owner, name)`` sends a real SIGINT shortly after that function is first called."""
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it

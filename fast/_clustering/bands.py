@@ -14,7 +14,7 @@ from proxcert.model.arrays import Indices
 from proxcert.model.jit import kernel
 
 _LEVELS = 4  # at most 2⁴ bands
-_LEAST_WORK = 120_000  # for a band, by `edge_cost`; less does not repay waking a thread
+_LEAST_WORK = 400_000  # for a band, by `edge_cost`; less does not repay waking a thread
 
 _Result = TypeVar("_Result")
 Span = tuple[int, int, int, int]  # a range of nodes, then one of edges

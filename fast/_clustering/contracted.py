@@ -11,12 +11,15 @@ from typing import Self
 import numpy as np
 
 from proxcert.fast._clustering.contraction import Coarsening
-from proxcert.fast._clustering.network import Network
+from proxcert.fast._clustering.network import LEAST_CAPACITY, Network
 from proxcert.fast._clustering.presolve import Presolve
+from proxcert.model import ClusteringProblem
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.partition import means, spreads, totals
 from proxcert.model.rounding import gamma
 from proxcert.model.solution import Certificate
+
+_MOST_CAPACITY = 1e150
 
 
 def contract(fine: Network, groups: Indices) -> tuple[Network, Coarsening]:
@@ -44,6 +47,14 @@ class Contracted(Network):
     constant: float = 0.0
     constant_error: float = 0.0
     robust_constant: float = 0.0  # with distances capped, as in `Certificate`
+
+    @staticmethod
+    def supports(problem: ClusteringProblem, low: float, high: float) -> bool:
+        """Whether it would have the user's capacities from ``low`` to ``high``, and finite sums."""
+        weights = problem.graph.weights
+        least = min(low, 1) * float(weights.min(initial=1, where=weights > 0))
+        most = max(high, 1) * float(weights.max(initial=0))
+        return least > LEAST_CAPACITY and most < _MOST_CAPACITY
 
     @classmethod
     def of(cls, presolve: Presolve) -> Self:

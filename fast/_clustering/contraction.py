@@ -1,12 +1,15 @@
 """Contraction: the same problem on fewer nodes, if the contracted edges are fused."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from proxcert.fast._clustering.bands import banded
 from proxcert.fast._clustering.network import FlowGraph, Links
-from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.fast._path import WarmStart
+from proxcert.fast._run import Start
+from proxcert.model.arrays import Floats, Indices
 from proxcert.model.jit import kernel, unroll, vector_kernel
 from proxcert.model.partition import totals
 
@@ -26,20 +29,18 @@ class Coarsening:
         if order is not None:
             edges, capacity, places = edges.take(order, axis=0), capacity[order], order.copy()
             places[order] = np.arange(len(order))
-            self._bundles = places[self._bundles]
+            self._bundles = places.astype(np.uint32).take(self._bundles)
         self.coarse = FlowGraph(masses, edges, capacity, fine.norm, bands)
-
-    @property
-    def inside(self) -> Mask:
-        """The edges that are contracted."""
-        inside = np.ones(len(self._fine.edges), bool)
-        inside[self._between] = False
-        return inside
 
     def sum(self, flows: Floats) -> Floats:
         """Add up the flows of parallel edges."""
         members = (self._between, self._bundles, self._shares)
         return _sum_flows(members, flows, len(self.coarse.edges), unroll(flows.shape[1]))
+
+    def carried(self, warm: WarmStart, centers: Floats) -> WarmStart:
+        """A start for the coarse graph, with these centroids."""
+        old_flows = None if warm.old_flows is None else self.sum(warm.old_flows)
+        return replace(warm, point=Start(centers, self.sum(warm.point.dual)), old_flows=old_flows)
 
     def apply(self, flows: Floats) -> tuple[Floats, Floats]:
         """The `sum` of feasible flows, `FlowGraph.clipped`."""
@@ -59,7 +60,9 @@ class Coarsening:
             )
 
         def hand_out(span: slice) -> None:
-            e = slice(*self._between.searchsorted(span.indices(len(flows))[:2]))
+            e = slice(
+                *self._between.searchsorted(np.array(span.indices(len(flows))[:2], np.uint32))
+            )
             members = (self._between[e], self._bundles[e], self._shares[e])
             _share(members, self._fine.links, mixing, lack, (flows, positions), columns)
 
@@ -68,7 +71,13 @@ class Coarsening:
 
     def spread(self, coarse_values: Floats, values: Floats) -> None:
         """Give each edge between groups the value of its bundle."""
-        values[self._between] = coarse_values.take(self._bundles)
+        _spread(self._between, self._bundles, coarse_values, values)
+
+
+@kernel
+def _spread(between: Indices, bundles: Indices, coarse_values: Floats, values: Floats) -> None:
+    for t in range(len(between)):
+        values[between[t]] = coarse_values[bundles[t]]
 
 
 @kernel
@@ -76,7 +85,7 @@ def _bundle(
     edges: Indices, capacity: Floats, groups: Indices, n_groups: int
 ) -> tuple[Indices, Floats, Indices, Indices, Floats]:
     """Coarse edges and capacities; the edges between groups, their bundles, signed capacities."""
-    between, m = np.empty(len(edges) + 1, np.int64), 0
+    between, m = np.empty(len(edges) + 1, np.uint32), 0
     for e in range(len(edges)):
         between[m] = e
         m += groups[edges[e, 0]] != groups[edges[e, 1]]
@@ -87,9 +96,9 @@ def _bundle(
         room *= 2
     slots = np.zeros(room * n_groups + _NEARBY, np.uint32)  # a bundle's number, plus 1
     ends, sums = np.empty((m, 2), np.uint32), np.empty(m)
-    bundles, shares, count = np.empty(m, np.int64), np.empty(m), 0
+    bundles, shares, count = np.empty(m, np.uint32), np.empty(m), 0
     for t in range(m):
-        edge = np.uint64(between[t])
+        edge = between[t]
         i, j = groups[edges[edge, 0]], groups[edges[edge, 1]]
         low, high = min(i, j), max(i, j)
         place, tries = low * room + ((high - low) & (room - 1)), 1
@@ -113,7 +122,7 @@ def _sum_flows(
     (between, bundles, shares), p = members, len(unroll) if len(unroll) else flows.shape[1]
     total = np.zeros((n_bundles, p))
     for t in range(len(between)):
-        e, b, sign = np.uint64(between[t]), np.uint64(bundles[t]), math.copysign(1, shares[t])
+        e, b, sign = between[t], bundles[t], math.copysign(1, shares[t])
         for k in range(p):
             total[b, k] += sign * flows[e, k]
     return total
@@ -131,7 +140,7 @@ def _share(
     (between, bundles, shares), (edges, _, mobility), (flows, positions) = members, links, state
     p = len(unroll) if len(unroll) else flows.shape[1]
     for t in range(len(between)):
-        e, b = np.uint64(between[t]), np.uint64(bundles[t])
+        e, b = between[t], bundles[t]
         i, j = edges[e, 0], edges[e, 1]
         kept, share, at_i, at_j = 1 - mixing[b], shares[t], mobility[i], mobility[j]
         for k in range(p):

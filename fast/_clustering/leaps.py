@@ -18,11 +18,10 @@ from proxcert.fast._clustering.contracted import Contracted
 from proxcert.fast._clustering.iterate import ClusterIterate, fuse_ties
 from proxcert.fast._clustering.mixing import Anchor, Chord, Mixer
 from proxcert.fast._clustering.multilevel.method import multilevel
-from proxcert.fast._clustering.screening.remainder import Remainder
-from proxcert.fast._clustering.solution import Level, as_level, make_level
-from proxcert.fast._clustering.solver import Solver, is_plain
+from proxcert.fast._clustering.solution import Level, make_level
+from proxcert.fast._clustering.solver import Solver
 from proxcert.fast._path import FAR, WarmStart
-from proxcert.fast._run import Monitor, Settings, Start, run
+from proxcert.fast._run import Monitor, Settings, run
 from proxcert.model.arrays import Floats
 from proxcert.model.graph import edge_lengths
 from proxcert.model.partition import components, first_members
@@ -47,14 +46,12 @@ class Forecast:
     def __init__(
         self, whole: Contracted, warm: WarmStart, n_clusters: int, settings: Settings
     ) -> None:
-        (centroids, flows), self._n_clusters, self._settings = warm.point, n_clusters, settings
+        centroids, self._n_clusters, self._settings = warm.point.primal, n_clusters, settings
         fused = edge_lengths(centroids, whole.edges) == 0
         self.groups = components(len(centroids), whole.edges, fused)
         self.n_contracted, self._firsts = int(np.count_nonzero(fused)), first_members(self.groups)
         self.unit, coarsening = whole.merged(self.groups)
-        assert warm.old_flows is not None
-        point = Start(centroids.take(self._firsts, axis=0), coarsening.sum(flows))
-        self._warm = replace(warm, point=point, old_flows=coarsening.sum(warm.old_flows))
+        self._warm = coarsening.carried(warm, centroids.take(self._firsts, axis=0))
         self._known: dict[float, _Guess] = {}
         self._mixer = Mixer(self.unit)
 
@@ -97,16 +94,13 @@ class Leaps:
         self._recent: deque[tuple[Level, Floats]] = deque(maxlen=3)  # full solves and centroids
         self._forecast: Forecast | None = None
         self._anchor: Anchor | None = None
-        solver._needs_flows = False
 
     @staticmethod
     def supports(solver: Solver, grid: Floats) -> bool:
         """Whether the method is the multilevel one, and a contraction's gap can be trusted."""
-        problem, settings = solver.problem, solver.settings
-        if solver._methods[0] is not Solver.by_multilevel or not is_plain(settings):
+        if not solver.is_multilevel or len(grid) < 5 or solver.settings.tol < _FINEST:
             return False
-        is_long = len(grid) > 4 and settings.tol >= _FINEST
-        return is_long and Remainder.supports(problem, float(grid[1]), float(grid[-1]))
+        return Contracted.supports(solver.problem, float(grid[1]), float(grid[-1]))
 
     def levels(self, grid: list[float]) -> Iterator[Level]:
         """A certified level for each λ."""
@@ -115,7 +109,7 @@ class Leaps:
             if skipped := self._skippable(grid, place):
                 yield from self._leap(skipped, grid[place + len(skipped)])
             else:
-                yield self._marched(grid[place], self._settings.tol)
+                yield self._marched(grid[place], 1.0)
             place += len(skipped) + 1
 
     def _skippable(self, grid: list[float], place: int) -> list[_Guess]:
@@ -146,7 +140,7 @@ class Leaps:
         """Solve at the end. Where the chord then falls short, a cluster has split."""
         tol, forecast, low = self._settings.tol, self._forecast, self._last_anchor()
         assert forecast
-        last = self._marched(end, _ANCHOR * tol)
+        last = self._marched(end, _ANCHOR)
         chord, warm = self._mixer.chord(low, self._last_anchor()), self._warm
         on_chord: float | None = low.lam  # the λ before, if its flows are a mixture
         for iterate, (lam, *_) in skipped:
@@ -161,21 +155,15 @@ class Leaps:
                 yield _after(on_chord, level, chord)
                 on_chord = lam
             else:
-                yield self._solved(lam, tol)
-                self._solver._warm, on_chord = warm, None
+                yield self._solver.level(lam, self._monitor)
+                self._solver.warm, on_chord = warm, None
         yield _after(on_chord, last, chord)
 
-    def _marched(self, lam: float, tol: float) -> Level:
-        level = self._solved(lam, tol)
+    def _marched(self, lam: float, share: float) -> Level:
+        level = self._solver.level(lam, self._monitor, share)
         if lam:
             self._recent.append((level, self._warm.point.primal))
         return level
-
-    def _solved(self, lam: float, tol: float) -> Level:
-        self._solver.settings = replace(self._settings, tol=tol)
-        level = as_level(self._solver.solve(lam, None, self._monitor))
-        self._solver.settings = self._settings
-        return replace(level, status=level._certificate.status(self._settings.tol) or level.status)
 
     def _last_anchor(self) -> Anchor:
         level = self._recent[-1][0]
@@ -185,8 +173,8 @@ class Leaps:
 
     @property
     def _warm(self) -> WarmStart:
-        assert self._solver._warm
-        return self._solver._warm
+        assert self._solver.warm
+        return self._solver.warm
 
     @cached_property
     def _whole(self) -> Contracted:

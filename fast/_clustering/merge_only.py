@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -99,7 +98,6 @@ class MergeOnly:
 
     def _merge(self, labels: Indices) -> None:
         unit, warm = self._unit, self._warm
-        assert warm.old_flows is not None
         coarsening = Coarsening(unit, labels, unit.points.shape[1])
         points = means(unit.points, unit.masses, labels)
         moved = distances(unit.points, unit.masses, Clusters(labels, points))
@@ -107,8 +105,7 @@ class MergeOnly:
         self._robust_spread += np.minimum(moved, unit.masses * unit.robust_scale**2 / 2).sum()
         self._unit = Network(*coarsening.coarse.fields, points, unit.robust_scale, math.inf)
         self._nodes = labels.take(self._nodes)
-        point = Start(warm.point.primal, coarsening.sum(warm.point.dual))
-        self._warm = replace(warm, point=point, old_flows=coarsening.sum(warm.old_flows))
+        self._warm = coarsening.carried(warm, warm.point.primal)
 
 
 def _only(objective: float) -> Certificate:

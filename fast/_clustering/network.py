@@ -189,7 +189,7 @@ def _at_nodes(n_nodes: int, edges: Indices, values: Floats) -> Floats:
 def loads(flows: Floats, capacity: Floats, l1: bool) -> Floats:
     """``‖f_e‖ / c_e``, which is 1 on a saturated edge."""
     inverse_load = np.empty(len(flows))
-    _clip(flows, capacity, l1, (np.empty_like(flows), inverse_load), tile_for(flows.shape[1]))
+    _clip(flows, capacity, l1, (flows[:0].copy(), inverse_load), tile_for(flows.shape[1]))
     with np.errstate(divide="ignore", over="ignore"):
         return 1 / inverse_load
 
@@ -206,5 +206,6 @@ def _clip(
             share = scale * get(flows, e, k)
             size += abs(share) if l1 else share * share
         fit = put(inverse_load, e, 0, 1 / (across(size) if l1 else math.sqrt(across(size))))
-        for k in columns(flows, tile):
-            put(feasible, e, k, min(fit, 1.0) * get(flows, e, k))
+        if len(feasible):
+            for k in columns(flows, tile):
+                put(feasible, e, k, min(fit, 1.0) * get(flows, e, k))

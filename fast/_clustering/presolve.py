@@ -48,7 +48,7 @@ class _Order(NamedTuple):
             bands = Bands.of_copies(n, len(ends), copies)
         elif found := banded(n, ends, X.shape[1]):
             bands, ends, order = found[0], ends.take(found[1], axis=0), order.take(found[1])
-        return cls(rows, present.take(order), ends, bands)
+        return cls(rows, present.take(order).astype(np.uint32), ends, bands)
 
 
 # Finding the order can take as long as a warm solve, so it lasts as long as its problem does.
@@ -127,10 +127,13 @@ class Presolve:
 
     def apply(self, start: WarmStart | None) -> WarmStart:
         """A user's start, as one on the network; by default the solution at λ = 0."""
+        points = self._unit.points
+        # Zeros take no memory until they are written.
+        flows = np.zeros((len(self.edges), points.shape[1]))
         if start is None:
-            points = self._unit.points
-            return WarmStart(0.0, Start(points, np.zeros((len(self.edges), points.shape[1]))))
-        flows = self._stack(start.point.dual.take(self._edges, axis=0) * self._signs)
+            return WarmStart(0.0, Start(points, flows))
+        if start.point.dual.any():
+            flows = self._stack(start.point.dual.take(self._edges, axis=0) * self._signs)
         return WarmStart(start.lam, Start(self.centroids_in(start.point.primal), flows))
 
     def invert(self, point: Start, lam: float) -> Start:
@@ -191,10 +194,11 @@ class Presolve:
         return self._stack(inside if self._centers is None else inside - self._centers)
 
     @cached_property
-    def _signs(self) -> Floats:
+    def _signs(self) -> Indices:
         """A column of +1 where an edge runs as the user's does, and −1 elsewhere."""
         tails = self._rows.take(self._unit.edges[: len(self._edges), 0])
-        return np.where(tails == self.problem.graph.edges[self._edges, 0], 1.0, -1.0)[:, None]
+        is_same = tails == self.problem.graph.edges[self._edges, 0]
+        return np.where(is_same, np.int8(1), np.int8(-1))[:, None]
 
     def _stack(self, table: Floats) -> Floats:
         if self.copies > 1:

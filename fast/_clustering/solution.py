@@ -23,7 +23,7 @@ class FastSolution(ClusteringSolution):
     """A `ClusteringSolution` that says how the problem was made smaller.
 
     For q = 1, an edge counts as screened only if it was in every column. The other two counts are
-    means over the columns.
+    means over the columns, as are all three where the columns were solved apart.
 
     Attributes
     ----------

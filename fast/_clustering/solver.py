@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from proxcert.fast._clustering.admm import Admm
+from proxcert.fast._clustering.contracted import Contracted
 from proxcert.fast._clustering.iterate import ClusterIterate, Iterates, fuse_ties
 from proxcert.fast._clustering.multilevel.method import continued, multilevel
 from proxcert.fast._clustering.network import Network
@@ -43,7 +44,7 @@ class Solver:
         require_rule(settings.screening, "screening", problem, "auto", None)
         self.problem, self.settings, self._admm = problem, settings, Admm()
         self._methods = chosen(METHODS, problem, settings, "ClusteringProblem")
-        self._warm: WarmStart | None = None
+        self.warm: WarmStart | None = None  # from the last two answers, on the presolve's network
         self._trials: dict[float, bool] = {}  # see `prefers_proofs`
         self._needs_flows = True  # or else an answer may be just a `Level`
 
@@ -60,13 +61,24 @@ class Solver:
             start = WarmStart(lam, Start(found.primal, found.dual))
         return found
 
+    def level(self, lam: float, monitor: Monitor, share: float = 1.0) -> Level:
+        """`solve` without the flows, to this share of the tolerance. Its status is by the whole."""
+        asked, self._needs_flows = self.settings, False
+        self.settings = replace(asked, tol=share * asked.tol)
+        level, self.settings = as_level(self.solve(lam, None, monitor)), asked
+        if share == 1:
+            return level
+        return replace(level, status=level._certificate.status(asked.tol) or level.status)
+
+    @property
+    def is_multilevel(self) -> bool:
+        """Whether that method goes first, and unscreened."""
+        return self._methods[0] is Solver.by_multilevel and is_plain(self.settings)
+
     def levels(self, grid: Floats, monitor: Monitor) -> Iterator[Level]:
         """A certified level for each λ of a rising grid."""
-        self._needs_flows = False
         lasting = self._screened_levels(grid, monitor) if self.prefers_proofs(grid) else iter(())
-        return (
-            next(lasting, None) or as_level(self.solve(lam, None, monitor)) for lam in grid.tolist()
-        )
+        return (next(lasting, None) or self.level(lam, monitor) for lam in grid.tolist())
 
     def prefers_proofs(self, grid: Floats) -> bool:
         """Whether `levels` contracts for good what it proves fused, and solves the rest alone.
@@ -77,7 +89,7 @@ class Solver:
         settings, grid = self.settings, grid[grid > 0]
         if settings.screening != "auto" or settings.method not in ("admm", "auto") or not grid.size:
             return False
-        if not Remainder.supports(self.problem, float(grid[0]), float(grid[-1])):
+        if not Contracted.supports(self.problem, float(grid[0]), float(grid[-1])):
             return False
         if settings.method == "admm":
             return True
@@ -90,10 +102,10 @@ class Solver:
         """These end early if the contraction's rounding, or anything else, keeps one unsolved."""
         remainder, warm = Remainder(self.presolve), None
         for lam in grid.tolist():
-            if carried := remainder.screen(lam, warm or self._warm or self.presolve.apply(None)):
+            if carried := remainder.screen(lam, warm or self.warm or self.presolve.apply(None)):
                 warm, (method, rule) = carried, self._method_for(remainder)
             if not warm:
-                yield as_level(self.solve(lam, None, monitor))
+                yield self.level(lam, monitor)
                 continue
             network = remainder.unit.scaled(lam)
             last, status, warm = self._run(method, rule, network, lam, warm, self.settings, monitor)
@@ -138,8 +150,8 @@ class Solver:
         presolve, network, tol = self.presolve, self.presolve.network(lam), self.settings.tol
         # Centroids round once more on their way out of a presolve that moved them.
         settings = replace(self.settings, tol=tol if presolve.is_exact(lam) else 0.9 * tol)
-        warm = self._warm if self._warm and not start else presolve.apply(start)
-        last, status, self._warm = self._run(method, rule, network, lam, warm, settings, monitor)
+        warm = self.warm if self.warm and not start else presolve.apply(start)
+        last, status, self.warm = self._run(method, rule, network, lam, warm, settings, monitor)
 
         counts = self._counts(last)
         if self._needs_flows or last.labels is None or not presolve.is_exact(lam):

@@ -96,7 +96,7 @@ def test_a_bad_number_of_jobs_is_refused(n_jobs):
 
 
 @pytest.mark.parametrize("norm", [2, np.inf])
-def test_the_number_of_threads_changes_nothing(norm, monkeypatch):
+def test_the_number_of_threads_changes_nothing(norm, monkeypatch, small_bands):
     problem = moons(6000, norm, lambda X: pc.knn_graph(X, 15))
     assert Presolve(problem).network(1.0).bands
     solutions = []
@@ -112,7 +112,7 @@ def banded_gap(_):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_users_may_solve_in_threads_and_after_a_fork():
+def test_users_may_solve_in_threads_and_after_a_fork(small_bands):
     expected = banded_gap(0)
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(banded_gap, range(3))) == [expected] * 3

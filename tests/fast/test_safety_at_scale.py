@@ -29,7 +29,7 @@ def with_leaves(base, lam, shift):
 
 
 @pytest.mark.parametrize("shift", [0, 1e5])
-def test_no_edge_beside_its_breakpoint_is_misjudged(norm, shift):
+def test_no_edge_beside_its_breakpoint_is_misjudged(norm, shift, small_bands):
     problem, is_active = with_leaves(moons(5000, norm, lambda X: pc.knn_graph(X, 15)), 0.3, shift)
     assert Presolve(problem).network(0.3).bands
     for tol in (1e-3, 1e-11):
@@ -43,7 +43,7 @@ def test_no_edge_beside_its_breakpoint_is_misjudged(norm, shift):
 
 
 @pytest.mark.parametrize("norm", [1, 2])
-def test_no_edge_that_a_tight_solve_separates_is_discarded(norm):
+def test_no_edge_that_a_tight_solve_separates_is_discarded(norm, small_bands):
     problem = moons(5000, norm, lambda X: pc.knn_graph(X, 15))
     assert Presolve(problem).network(0.3).bands
     truth, (i, j) = pc.fast.solve(problem, 0.3, 1e-13), problem.graph.edges.T

@@ -105,6 +105,7 @@ def _correct_on_stars(ascent: Ascent, labels: Indices, goal: float, deadline: fl
     if (found := star_forest(ascent)) is None:
         return
     forest, groups = found
+    ascent.restart()  # now, so that the momentum's memory is free
     coarsening = Coarsening(ascent.graph, groups, ascent.n_columns)
     coarse, coarse_labels = ascent.coarsened(coarsening), np.empty(len(groups) - len(forest), int)
     coarse_labels[groups] = labels

@@ -13,7 +13,7 @@ from proxcert.fast._clustering.multilevel.primal import Clusters, Estimate, esti
 from proxcert.fast._clustering.multilevel.sweeps import Ascent, Subgraph
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.graph import edge_lengths
-from proxcert.model.partition import between, components
+from proxcert.model.partition import between, components, within
 
 
 @dataclass
@@ -84,7 +84,7 @@ class Driver:
         ascent, work = self.ascent, max(settings.CYCLE_WORK, self._n_sweeps)
         # 1. Coarsen.
         coarsening = Coarsening(ascent.graph, groups, ascent.n_columns)
-        self.proposed |= coarsening.inside
+        self.proposed |= within(ascent.graph.edges, groups)
         # 2. Solve the coarse problem, and share out its flows.
         coarse = Driver(ascent.coarsened(coarsening), settings.COARSE_GOAL * goal, self.far)
         coarse.deadline = self._within(work)

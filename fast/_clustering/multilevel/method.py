@@ -58,7 +58,8 @@ def continued(
 ) -> Iterator[ClusterIterate]:
     """`multilevel` on the ``network`` at ``lam``, by way of the `continuation`."""
     between, spent = continuation(presolve, warm.lam, lam), 0
-    if between or lam == warm.lam:  # a start at the same λ may be good enough as it is
+    # A start at the same λ may be good enough as it is.
+    if between or (lam == warm.lam and warm.point.dual.any()):
         yield recovered(network, warm.predict(lam))
     for nearer in between:
         if (

@@ -139,6 +139,7 @@ class Ascent:
     def restart(self) -> None:
         """Drop the momentum, after flows were changed from outside."""
         self._age = self._drift = 0
+        vars(self).pop("_state", None)  # which is as large as the flows
 
     def correct(self, positions: Floats) -> None:
         """Replace the positions, which gather rounding, by freshly computed ones."""

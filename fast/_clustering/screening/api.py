@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from proxcert.fast._clustering.contracted import Contracted
 from proxcert.fast._clustering.iterate import ClusterIterate, fuse_ties, judged, recovered
 from proxcert.fast._clustering.multilevel.method import multilevel
 from proxcert.fast._clustering.network import Network
@@ -78,7 +79,7 @@ def screen(
     elif high < math.inf:
         middle, network = _covering(presolve, low, high) if low < high else (low, network)
         fused = Proof(network, _closest(network, warm, middle)).fused
-    if low < high and Remainder.supports(problem, low, low):
+    if low < high and Contracted.supports(problem, low, low):
         fused |= _fused_from(presolve, low, warm)
     return presolve.in_every_column(fused)
 
@@ -173,7 +174,8 @@ def prove_partition(
     solution : ClusteringSolution
         From any solver, however inexact.
     max_iter : int
-        The most sweeps to spend on tightening.
+        The most sweeps to spend on tightening. Finding inner flows with more slack, at each of the
+        three tolerances, may take four times as many.
     progress : bool
         As in `solve`.
     """
@@ -186,6 +188,7 @@ def prove_partition(
 
     network, n_iter = presolve.network(lam), 0
     iterate = recovered(network, presolve.apply(start).point)
+    del start  # a copy of the flows
     inside, apart = np.zeros((2, len(network.edges)), bool)
     status: Status = "solved"
     with Monitor("prove_partition", progress, "tolerances", len(_TOLERANCES)) as monitor:
@@ -197,7 +200,7 @@ def prove_partition(
                 )
                 n_iter, tighter = n_iter + tighter.n_iter, fuse_ties(network, tighter, tol)
                 iterate = min(iterate, tighter, key=lambda each: each.certificate.reducible_gap)
-            proof = Proof(network, iterate, reroute=True)
+            proof = Proof(network, iterate, rerouting=max_iter)
             inside, apart = inside | proof.fused, apart | proof.active
             fused, active = presolve.in_every_column(inside), presolve.in_some_column(apart)
             if n_iter >= max_iter or (fused | active)[present].all():

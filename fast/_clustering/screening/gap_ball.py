@@ -41,7 +41,7 @@ class GapBall:
         self.edge_gap = max(gap - apart**2 / 2, 0.0) * (1 + margin)
         self.dual_radius = (math.sqrt(2 * gap) + error) * (1 + margin)
 
-    @cached_property
+    @property
     def leeway(self) -> Floats:
         """How far each z* can be from the centre's z: ``radius · √(1/m_i + 1/m_j)``."""
         mobility, (i, j) = self.network.links[2], self.network.edges.T

@@ -1,5 +1,6 @@
 """Everything that the gap rules can prove from one iterate."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from proxcert.model.arrays import Indices, Mask
 from proxcert.model.partition import components
 
 _SLACKS = (0.1, 1e-2, 1e-3, 1e-4)  # shares of capacity that inner flows try to leave free
-_INNER = Settings(tol=1e-16, max_iter=1_000)
+_MOST_SWEEPS = 1_000  # for one of those
 
 
 class Proof:
@@ -23,16 +24,17 @@ class Proof:
 
     Parameters
     ----------
-    reroute : bool
-        Also solve for inner flows with more slack, in clusters that are not yet proved.
+    rerouting : int
+        The sweeps for each share of slack, in all, to find inner flows that leave it free.
     """
 
-    def __init__(self, network: Network, iterate: ClusterIterate, reroute: bool = False) -> None:
+    def __init__(self, network: Network, iterate: ClusterIterate, rerouting: int = 0) -> None:
         reduction = Reduction(network)
+        self._updates = len(_SLACKS) * rerouting * len(network.edges)  # of edges, that are left
         while len(reduction.network.edges):
             forest = gap_rules(reduction.network, iterate)
-            if reroute and not len(forest):
-                forest = _rerouted(reduction.network, iterate)
+            if self._updates > 0 and not len(forest):
+                forest = self._rerouted(reduction.network, iterate)
             if not len(forest):
                 break
             start = reduction.apply(forest, iterate)
@@ -46,25 +48,32 @@ class Proof:
         self.active: Mask = ~self.fused
         self.active[~self.fused] = np.isin(ends @ [n, 1], apart)
 
+    def _rerouted(self, network: Network, iterate: ClusterIterate) -> Indices:
+        """The clusters that the cluster rule proves once their inner flows leave slack.
 
-def _rerouted(network: Network, iterate: ClusterIterate) -> Indices:
-    """A forest of clusters that the cluster rule proves once their inner flows leave slack.
-
-    Inner flows are not unique, and a solver may saturate edges that need not be. With the boundary
-    flows fixed, solving on smaller capacities finds flows with slack on every inner edge.
-    """
-    ball = GapBall(network, iterate)
-    clusters = components(len(network.points), network.edges, ~ball.separated)
-    inner = clusters[network.edges[:, 0]] == clusters[network.edges[:, 1]]
-    flows = iterate.dual * ~inner[:, None]
-    points = network.positions(flows)
-    inside = replace(network, points=points, edges=network.edges[inner], bands=None)
-    for slack in _SLACKS if inner.any() else ():
-        inside = replace(inside, capacity=(1 - slack) * network.capacity[inner])
-        iterates = multilevel(inside, Start(inside.points, iterate.dual[inner]), _INNER)
-        flows[inner] = run(iterates, _INNER)[0].dual
-        forest = slack_forest(network, network.loads(flows), ~inner)
-        forest = forest.compress(inner[forest[:, 1]], axis=0)
-        if (proved := cluster_rule(ball, forest, flows)).any():
-            return forest.compress(proved, axis=0)
-    return np.empty((0, 3), np.uint32)
+        Inner flows are not unique, and a solver may saturate edges that need not be. With the
+        boundary flows fixed, solving on smaller capacities finds flows with slack on every one.
+        """
+        ball = GapBall(network, iterate)
+        clusters = components(len(network.points), network.edges, ~ball.separated)
+        inner = clusters[network.edges[:, 0]] == clusters[network.edges[:, 1]]
+        flows = iterate.dual * ~inner[:, None]
+        points = network.positions(flows)
+        inside = replace(network, points=points, edges=network.edges[inner], bands=None)
+        for slack in _SLACKS if inner.any() else ():
+            inside = replace(inside, capacity=(1 - slack) * network.capacity[inner])
+            settings = Settings(
+                1e-16, min(math.ceil(self._updates / len(inside.edges)), _MOST_SWEEPS)
+            )
+            last, _ = run(
+                multilevel(inside, Start(inside.points, iterate.dual[inner]), settings), settings
+            )
+            flows[inner] = last.dual
+            self._updates -= last.n_iter * len(inside.edges)
+            forest = slack_forest(network, network.loads(flows), ~inner)
+            forest = forest.compress(inner[forest[:, 1]], axis=0)
+            if (proved := cluster_rule(ball, forest, flows)).any():
+                return forest.compress(proved, axis=0)
+            if self._updates <= 0:
+                break
+        return np.empty((0, 3), np.uint32)

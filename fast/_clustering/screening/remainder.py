@@ -6,12 +6,9 @@ import numpy as np
 
 from proxcert.fast._clustering.contracted import Contracted
 from proxcert.fast._clustering.iterate import ClusterIterate
-from proxcert.fast._clustering.network import LEAST_CAPACITY
 from proxcert.fast._clustering.presolve import Presolve
 from proxcert.fast._clustering.screening.lasting import lasting_rule
 from proxcert.fast._path import FAR, WarmStart
-from proxcert.fast._run import Start
-from proxcert.model import ClusteringProblem
 from proxcert.model.arrays import Floats, Indices, Mask
 from proxcert.model.graph import edge_lengths
 from proxcert.model.partition import components, first_members, means, within
@@ -19,7 +16,6 @@ from proxcert.model.partition import components, first_members, means, within
 _WORTHWHILE = 0.4  # the share of nodes that a contraction must remove
 _PATIENCE = 1.3  # the factor by which λ rises before a rule that failed is tried again
 _LEAST_EDGES = 500  # with fewer, a solve takes little more than Python's time
-_MOST_CAPACITY = 1e150
 _LITTLE = 0.1  # of the nodes
 
 
@@ -48,14 +44,6 @@ class Remainder:
         self._presolve, self.unit = presolve, Contracted.of(presolve)
         self._groups: Indices = np.arange(len(self.unit.points))  # of the presolve's nodes
         self.n_screened, self._next_try = 0, 0.0
-
-    @staticmethod
-    def supports(problem: ClusteringProblem, low: float, high: float) -> bool:
-        """Whether it would have the user's capacities from ``low`` to ``high``, and finite sums."""
-        weights = problem.graph.weights
-        least = min(low, 1) * float(weights.min(initial=1, where=weights > 0))
-        most = max(high, 1) * float(weights.max(initial=0))
-        return least > LEAST_CAPACITY and most < _MOST_CAPACITY
 
     @property
     def is_small(self) -> bool:
@@ -99,9 +87,7 @@ class Remainder:
         self.unit, coarsening = unit.merged(groups)
         self._groups = groups.take(self._groups)
         self.n_screened = int(np.count_nonzero(self._presolve.in_every_column(self.fused)))
-        point = Start(means(centroids, unit.masses, groups), coarsening.sum(flows))
-        old_flows = None if warm.old_flows is None else coarsening.sum(warm.old_flows)
-        return WarmStart(warm.lam, point, warm.old_lam, old_flows)
+        return coarsening.carried(warm, means(centroids, unit.masses, groups))
 
     def marks_out(self, iterate: ClusterIterate, labels: Indices) -> ClusterIterate:
         """An iterate on what is left, with labels and masks for the presolve's nodes and edges."""

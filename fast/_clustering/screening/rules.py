@@ -87,22 +87,27 @@ def cluster_rule(ball: GapBall, forest: Indices, flows: Floats) -> Mask:
     )
 
     sums = subtree_sums(forest, np.column_stack([masses, stiffness, doubt, surplus]))
-    whole = [np.bincount(groups, v)[groups[child]] for v in (masses, stiffness, doubt)]
-    below = sums[:, :3].T
-    above = np.array(whole) * (1 + ball.margin) - below
-    share, other_share = below[0] / whole[0], above[0] / whole[0]
-    # The boundary's error below the edge, above it, and in sum.
-    low, high = (ball.dual_radius * np.sqrt(side[1]) + side[2] for side in (below, above))
-    net = ball.widening * ball.dual_radius * np.sqrt(whole[0])
-    error = np.minimum(
-        other_share * low + share * high, np.minimum(low + share * net, high + other_share * net)
-    )
-    error += ball.widening * drift * np.sqrt(whole[0]) + rounding[groups[child]]
+    whole = np.array([totals(v, groups) for v in (masses, stiffness, doubt)])
+    error = _routed_error(ball, sums[:, :3].T, whole[:, groups[child]])
+    error += (ball.widening * drift * np.sqrt(whole[0]) + rounding)[groups[child]]
 
     balanced = flows.take(edge, axis=0) + directions(forest, network.edges) * sums[:, 3:]
     failures = np.bincount(groups[child], ~_fits(ball, forest, balanced, error))
     proved: Mask = failures[groups[child]] == 0
     return proved
+
+
+def _routed_error(ball: GapBall, below: Floats, whole: Floats) -> Floats:
+    """The boundary's error on each tree edge at most, from sums of mass, stiffness and doubt."""
+    above = whole * (1 + ball.margin) - below
+    share, other_share = below[0] / whole[0], above[0] / whole[0]
+    # The boundary's error below the edge, above it, and in sum.
+    low, high = (ball.dual_radius * np.sqrt(side[1]) + side[2] for side in (below, above))
+    net = ball.widening * ball.dual_radius * np.sqrt(whole[0])
+    error: Floats = np.minimum(
+        other_share * low + share * high, np.minimum(low + share * net, high + other_share * net)
+    )
+    return error
 
 
 def _surplus(ball: GapBall, table: Floats, groups: Indices) -> tuple[Floats, Floats]:
