@@ -119,3 +119,13 @@ def test_a_proof_gets_the_sweeps_of_the_solve_and_none_after_a_failure(model, mo
     assert budgets == [model.path_.n_iter[model.levels_[0]]]
     assert not cut.proved_
     assert cut.path_.relative_gaps[cut.levels_].max() <= 1e-9
+
+
+def test_a_huge_fit_frees_its_neighbourhood_and_tries_no_proof(model, monkeypatch):
+    monkeypatch.setattr("proxcert.clustering._graphs._MOST_HELD", 0)
+    monkeypatch.setattr(_tightening, "_MOST_PROVED", 0)
+    huge = pc.ConvexClustering(certify=False).fit(X)
+    assert "near" not in vars(huge._cutter.layout)
+    assert not huge.proved_
+    assert huge.path_.relative_gaps[huge.levels_].max() <= 1e-9
+    np.testing.assert_array_equal(huge.membership_, model.membership_)

@@ -134,6 +134,7 @@ class Cutter:
             )
         parts = tree.cut(ranking.merges[: k - 1])
         labels, anchors = self._of_rows(parts)
+        self.layout.release()  # the solves are the peak of a fit
         levels = self._levels(labels, anchors, self.solves)
 
         fused = np.full(len(labels), -1)

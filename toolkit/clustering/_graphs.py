@@ -18,6 +18,7 @@ from proxcert.model.partition import totals
 from proxcert.model.rows import Rows, lengths
 
 _SOLVABLE = 1e-7, 1e6  # weights; beyond these, rounding spoils the gap
+_MOST_HELD = 2_000_000  # observations, whose neighbourhood takes 300 MB
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +95,11 @@ class Layout:
             return self.near.strongest(self.n_neighbors)
         inside = (self.sample.firsts >= 0)[self.graph.edges]
         return inside[:, 0] & inside[:, 1] & (self.graph.weights > 0)
+
+    def release(self) -> None:
+        """Free a huge neighbourhood, which is found again if it is needed."""
+        if len(self.sample.rows) > _MOST_HELD:
+            vars(self).pop("near", None)
 
     def adopting(self, graph: Graph, points: Rows) -> Self | None:
         """With that graph between these rows, if it too mostly joins nearest neighbours."""

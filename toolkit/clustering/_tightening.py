@@ -15,6 +15,7 @@ _TIGHTENING = 1e-3  # a small gap settles the objective long before it settles t
 _NEAR = 1.5  # a solution within this ratio of λ is a good start
 _MOST_SWEEPS = 1_000  # for a proof
 _FREE_WORK = 10_000_000  # edges swept, times their cost; nobody notices so few
+_MOST_PROVED = 100_000_000  # by `sweep_cost`; past it, a proof would set the fit's peak memory
 
 _Path = ClusteringPath | SumOfNormsPath
 _Solution = FastSolution | SumOfNormsSolution
@@ -34,7 +35,12 @@ class Tightener:
         """
         self._last = solution = self._solve(path, level)
         proved = False
-        if self._proves and isinstance(path, ClusteringPath) and isinstance(solution, FastSolution):
+        if (
+            self._proves
+            and isinstance(path, ClusteringPath)
+            and isinstance(solution, FastSolution)
+            and sweep_cost(path.problem) <= _MOST_PROVED
+        ):
             proof = fast.prove_partition(
                 path.problem, solution, max_iter=_budget(path, solution), progress=self._progress
             )

@@ -175,7 +175,7 @@ def prove_partition(
         From any solver, however inexact.
     max_iter : int
         The most sweeps to spend on tightening. Finding inner flows with more slack, at each of the
-        three tolerances, may take four times as many.
+        three tolerances, may take four times as many; under 100, it is not tried.
     progress : bool
         As in `solve`.
     """

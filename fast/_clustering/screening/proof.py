@@ -16,7 +16,7 @@ from proxcert.model.arrays import Indices, Mask
 from proxcert.model.partition import components
 
 _SLACKS = (0.1, 1e-2, 1e-3, 1e-4)  # shares of capacity that inner flows try to leave free
-_MOST_SWEEPS = 1_000  # for one of those
+_LEAST_SWEEPS, _MOST_SWEEPS = 100, 1_000  # for one of those; fewer do not reach its tolerance
 
 
 class Proof:
@@ -33,7 +33,7 @@ class Proof:
         self._updates = len(_SLACKS) * rerouting * len(network.edges)  # of edges, that are left
         while len(reduction.network.edges):
             forest = gap_rules(reduction.network, iterate)
-            if self._updates > 0 and not len(forest):
+            if rerouting >= _LEAST_SWEEPS and self._updates > 0 and not len(forest):
                 forest = self._rerouted(reduction.network, iterate)
             if not len(forest):
                 break
