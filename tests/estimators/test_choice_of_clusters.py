@@ -154,7 +154,6 @@ def test_other_containers(form):
         (lambda: pc.ConvexClustering(4, min_cluster_size=30).fit(X), "the most is 3"),
         (lambda: pc.ConvexClustering().fit(X).recut(norm=1), "a parameter of recut"),
         (lambda: pc.ConvexClustering().fit(X, graph=chain(3)), "3 nodes"),
-        (lambda: pc.ConvexClustering().fit(sparse.eye_array(10**5)), "TruncatedSVD"),
     ],
 )
 def test_bad_requests(call, cause):

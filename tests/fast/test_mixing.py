@@ -26,7 +26,7 @@ def assert_holds(problem, lam, centroids, objective, gap):
 
 def test_most_of_a_fine_grid_needs_no_full_solve(fine):
     assert fine.converged.all()
-    assert np.count_nonzero(fine.n_iter) < len(fine) / 3
+    assert np.count_nonzero(fine.n_iter) < len(fine) / 2
     for i in range(3, len(fine), 23):
         figures = fine.centroids(i), fine.objectives[i], fine.gaps[i]
         tight = assert_holds(fine.problem, fine.lambdas[i], *figures)

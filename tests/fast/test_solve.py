@@ -58,7 +58,7 @@ def test_memory_is_linear():
         tracemalloc.stop()
         return most / problem.graph.n_edges
 
-    small, large = (peak_for_an_edge(moons(n)) for n in (2500, 20_000))
+    small, large = (peak_for_an_edge(moons(n)) for n in (10_000, 40_000))  # both take cycles
     assert large < 1.25 * small
 
 

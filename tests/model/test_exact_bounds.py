@@ -105,7 +105,7 @@ def test_paths_of_mixed_flows(norm, shift):
     near = moons(120, norm)
     problem = pc.ClusteringProblem(near.X + shift, near.graph, norm, 1 + np.arange(120) % 3)
     top, general = pc.fast.lambda_max(problem, 1e-3), pc.formulations.clustering(problem)
-    path = pc.fast.path(problem, np.linspace(0.1, 0.4, 60) * top)
+    path = pc.fast.path(problem, np.linspace(0.1, 0.4, 60) * top, screening=None)
     mixed = np.flatnonzero((path.n_iter == 0) & (path.n_proposed > 0))
     assert len(mixed) > 10
     for lam in [*path.lambdas[mixed[::9]], *(path.lambdas[mixed[::9]] + top / 1000)]:

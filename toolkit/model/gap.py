@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from proxcert.model.arrays import EPS, Floats, Indices
+from proxcert.model.arrays import EPS, Floats, Indices, frozen
 from proxcert.model.jit import kernel
 from proxcert.model.lanes import (
     Tile,
@@ -43,9 +43,12 @@ def duality_gap(
     ``over_edges`` must call its argument on ranges that cover the edges, and may do so at once for
     ranges that share no node. The data enter only as differences, so a shift of X costs no digits.
     """
-    (points, masses, edges, capacity), (n, p) = network, centroids.shape
+    n, p = centroids.shape
     rule, tile = (norm, robust_scale), tile_for(p)
-    centroids, flows = np.ascontiguousarray(centroids), np.ascontiguousarray(flows)
+    # Writable and read-only arrays would each be compiled for.
+    points, masses, edges, capacity, centroids, flows = (
+        frozen(np.ascontiguousarray(each).view()) for each in (*network, centroids, flows)
+    )
     tally = np.zeros((n, p)), np.zeros(n), np.zeros(n)  # CᵀF, the ℓ1 size of flows, and degrees
     parts = over_edges(
         lambda e: _edge_sums((edges[e], capacity[e], flows[e]), rule, centroids, tally, tile)

@@ -32,15 +32,22 @@ _Number = TypeVar("_Number")
 
 
 def tile_for(n_columns: int, one_row: bool = False) -> Tile:
-    """Four short rows, or a stretch of one. As in `unroll`, the lengths select compiled code."""
-    width = math.gcd(n_columns, 8)
-    height, n_stretches = 4 if n_columns <= 2 and not one_row else 1, n_columns // width
-    return (0,) * height, (0,) * width, (0,) * (n_stretches if n_stretches <= 3 else 0)
+    """Four short rows, or a stretch of one. As in `unroll`, the lengths select compiled code.
+
+    Each shape must be compiled, so there are few.
+    """
+    if n_columns <= 2:
+        return (0,) * (1 if one_row else 4), (0,) * n_columns, (0,)
+    if one_row or n_columns % 4:
+        return (0,), (0,), ()
+    if n_columns <= 12:
+        return (0,), (0,) * 4, (0,) * (n_columns // 4)
+    return (0,), (0,) * math.gcd(n_columns, 8), ()
 
 
 def padded_width(n_columns: int) -> int:
     """A few more columns, where that allows wider tiles. Masking off spare lanes is slower."""
-    return n_columns + -n_columns % (1 if n_columns < 3 else 2 if n_columns < 7 else 4)
+    return n_columns if n_columns <= 2 else n_columns + -n_columns % 4
 
 
 @llvm.starts

@@ -1,6 +1,6 @@
 """Multilevel ascent on the dual: sweep the edges, and settle slow modes on a contracted network.
 
-A contraction is only a clusters that some edges are fused. It moves the flows, and the gap of the
+A contraction is only a guess that some edges are fused. It moves the flows, and the gap of the
 uncontracted network alone decides when to stop.
 """
 
@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from proxcert.fast._clustering.iterate import ClusterIterate, recovered
+from proxcert.fast._clustering.iterate import ClusterIterate, fuse_ties, recovered
 from proxcert.fast._clustering.multilevel import settings as constants
 from proxcert.fast._clustering.multilevel.driver import Driver
 from proxcert.fast._clustering.multilevel.primal import Estimate, distances
@@ -35,9 +35,11 @@ def multilevel(network: Network, start: Start, settings: Settings) -> Iterator[C
         if driver.best.gap <= goal or due or not budget.allows():
             clusters, flows = driver.best.clusters, driver.ascent.flows
             certificate = network.certify(centroids := clusters.centroids, flows)
-            yield ClusterIterate(
+            iterate = ClusterIterate(
                 centroids, flows, certificate, budget.n_iter, clusters.labels, None, driver.proposed
             )
+            is_stubborn = budget.n_iter > constants.STUBBORN
+            yield fuse_ties(network, iterate, settings.tol) if is_stubborn else iterate
             if not budget.allows():
                 return
             last_look = budget.work

@@ -43,6 +43,7 @@ DAMPING = 1.3  # of that step, as both ends of an edge move at once
 AIM = 0.98  # of the tolerance, as the estimate leaves out the gap's rounding
 FINEST_AIM = 1e-16  # float64 resolves no smaller relative gap
 PATIENCE = 20  # work between looks at a gap that the estimate says is still open
+STUBBORN = 1000  # sweeps, after which a fused edge that stays saturated may be all that is wrong
 
 # Continuation: loose solves on the way to a distant λ
 CONTINUATION_TOL = 1e-3  # enough to show the clusters
