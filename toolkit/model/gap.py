@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from proxcert.model.arrays import EPS, Floats, Indices, frozen
 from proxcert.model.jit import kernel
@@ -45,10 +47,7 @@ def duality_gap(
     """
     n, p = centroids.shape
     rule, tile = (norm, robust_scale), tile_for(p)
-    # Writable and read-only arrays would each be compiled for.
-    points, masses, edges, capacity, centroids, flows = (
-        frozen(np.ascontiguousarray(each).view()) for each in (*network, centroids, flows)
-    )
+    points, masses, edges, capacity, centroids, flows = map(_viewed, (*network, centroids, flows))
     tally = np.zeros((n, p)), np.zeros(n), np.zeros(n)  # CᵀF, the ℓ1 size of flows, and degrees
     parts = over_edges(
         lambda e: _edge_sums((edges[e], capacity[e], flows[e]), rule, centroids, tally, tile)
@@ -59,6 +58,11 @@ def duality_gap(
     error = (gamma(p + 5 + len(parts)) + sum_error(n_terms)) * objective
     gap *= 1 + gamma(n_terms + p + 16)
     return Certificate._rounded_up(objective, error, gap, reducible, robust)
+
+
+def _viewed(array: NDArray[Any]) -> NDArray[Any]:
+    """Contiguous and read-only, as each other kind of array would be compiled for."""
+    return frozen(np.ascontiguousarray(array).view())
 
 
 @kernel
