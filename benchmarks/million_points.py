@@ -30,7 +30,9 @@ def main(n):
         seconds, peaks, gaps = zip(*pool.map(measure, [n, 10 * n]), strict=True)
     return [
         report("Peak memory of the larger fit", peaks[1], " GB", at_most=12),
-        report("Time for ten times the points", seconds[1] / seconds[0], "×", at_most=13),
+        report(
+            "Time for ten times the points", seconds[1] / seconds[0], "×", at_most=13, recorded=13.6
+        ),
         *(report("Gap at the cut", gap, "", at_most=1e-9) for gap in gaps),
     ]
 

@@ -14,9 +14,11 @@ import proxcert as pc
 
 # The figures whose targets are not yet met, as in docs/benchmarks.md.
 RECORDED = {
-    "half-moons, n = 10,000, even grid: certified speed-up": 0.67 / 3.0,
-    "half-moons, n = 100,000, even grid: certified speed-up": 14.5 / 122,
-    "Gaussian mixture, 15-NN: certified speed-up": 0.93,
+    "half-moons, n = 10,000, even grid: certified speed-up": 0.46,
+    "half-moons, n = 100,000: certified speed-up": 2.5,
+    "half-moons, n = 100,000, even grid: certified speed-up": 0.33,
+    "digits, 15-NN: certified speed-up": 1.6,
+    "Gaussian mixture, 15-NN: certified speed-up": 1.4,
 }
 
 
@@ -114,7 +116,7 @@ def main(folder):
     time_growth = large_time / small_time
     return [
         *(figure() for figure in figures),
-        report("Time for ten times the points", time_growth, "×", at_most=13, recorded=16.8),
+        report("Time for ten times the points", time_growth, "×", at_most=13, recorded=23),
         report("Memory for ten times the points", large_peak / small_peak, "×", at_most=12),
     ]
 

@@ -12,7 +12,7 @@ import proxcert as pc
 GRIDS = {"even": np.linspace(1, 0.01, 100), "geometric": np.geomspace(1, 1e-5, 30)}
 # The paper's speed-ups for the spanning tree (0), and for its two cyclic graphs.
 PAPER = {"half-moons": {0: 5.2, 5: 5.4, 10: 4.6}, "spirals": {0: 4.4, 5: 4.4, 10: 4.0}}
-RECORDED = {"half-moons, 5-NN": 4.3}  # those that miss the paper's figure
+RECORDED = {"half-moons, 5-NN": 4.2}  # those that miss the paper's figure
 
 
 def compare(name, problem, grid, repeats, with_paper=True):
