@@ -158,15 +158,15 @@ class Ascent:
             if self._drift >= batch and self._age:
                 step = graph.displacements(self.flows - self._state[3])
                 self._state[4][:], self._drift = self.positions + step, 0
-            count_now = min(batch, count - done)
+            length = min(batch, count - done)
             if graph.bands:
-                for _ in range(count_now):
+                for _ in range(length):
                     self._sweep_in_bands(graph.bands)
             else:
                 self._age = accelerate(
-                    self._links, self._state, self._age, count_now, *self._variant()
+                    self._links, self._state, self._age, length, *self._variant()
                 )
-            self._drift += count_now
+            self._drift += length
 
     def _sweep_in_bands(self, bands: Bands) -> None:
         """`accelerate`, with the seam at the turning point."""
@@ -280,6 +280,7 @@ def half_sweep(
 
     blocks = starts(first, last, tile)
     turn = 2 * first + (len(blocks) - 1) * blocks.step
+    # Edges to fetch ahead, about 2 KB of flows; the processor does not foresee the way back.
     lead = (8 + 256 // flows.shape[1]) * (-1 if back else 1)
     for place in blocks:
         start = turn - place if back else place
