@@ -15,7 +15,7 @@ import numpy as np
 
 from proxcert.fast._clustering import split
 from proxcert.fast._clustering.merge_only import MergeOnly
-from proxcert.fast._clustering.path import ClusteringPath, _default_grid, path
+from proxcert.fast._clustering.path import ClusteringPath, _default_grid, highest_lam, path
 from proxcert.fast._clustering.presolve import Presolve
 from proxcert.fast._clustering.solution import Level, is_fully_fused
 from proxcert.fast._clustering.solver import Solver
@@ -40,7 +40,7 @@ def outline(
     few = graph.n_components + max(_FEW, _FEW_SHARE * graph.n_nodes)
     if graph.n_nodes <= few:
         return path(problem, None, settings, certify=False)
-    highest = 1e300 / max(float(graph.weights.max()), 1)  # so that no capacity overflows
+    highest = highest_lam(problem)
     rough = ClusteringPath._of(
         problem, settings.tol, _rough_levels(problem, settings, few, highest)
     )

@@ -159,10 +159,14 @@ def path(
     return ClusteringPath._of(problem, settings.tol, rising)._in_order(grid)
 
 
+def highest_lam(problem: ClusteringProblem) -> float:
+    """The most that a grid may reach, so that no capacity overflows."""
+    return 1e300 / max(float(problem.graph.weights.max()), 1)
+
+
 def _default_grid(presolve: Presolve) -> Floats:
     """From before anything fuses until everything has."""
     if not presolve.fusions.size:
         return np.zeros(1)
-    heaviest = float(presolve.problem.graph.weights.max())
-    last = min(Bounds(presolve).upper * STEP, 1e300 / max(heaviest, 1))
+    last = min(Bounds(presolve).upper * STEP, highest_lam(presolve.problem))
     return default_grid(presolve.fusions, STEP, last)

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from proxcert.fast._clustering.bands import Bands, banded
 from proxcert.fast._clustering.network import LEAST_CAPACITY, Network
+from proxcert.fast._clustering.spanning import next_draw
 from proxcert.fast._path import WarmStart
 from proxcert.fast._run import Start
 from proxcert.model.arrays import Floats, Indices, Mask, put_rows
@@ -244,7 +245,7 @@ def _shuffled(order: Indices) -> Indices:
     """Within windows: successive edges that share a node stall the processor, and mix slowly."""
     draw = 1
     for t in range(len(order)):
-        draw = draw * 48_271 % 2_147_483_647  # Park and Miller's generator
+        draw = next_draw(draw)
         other = t - draw % (t % _SHUFFLE_WINDOW + 1)
         order[t], order[other] = order[other], order[t]
     return order

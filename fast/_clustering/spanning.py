@@ -8,8 +8,16 @@ import math
 import numpy as np
 
 from proxcert.model.arrays import Floats, Indices, Mask, put_rows
-from proxcert.model.jit import kernel, vector_kernel
+from proxcert.model.jit import inline_kernel, kernel, vector_kernel
 from proxcert.model.partition import components, spanning_forest
+
+_MODULUS = 2_147_483_647
+
+
+@inline_kernel
+def next_draw(draw: int) -> int:
+    """Park and Miller's generator."""
+    return draw * 48_271 % _MODULUS
 
 
 @kernel
@@ -49,8 +57,8 @@ def stars(
     """
     is_hub, draw, rate = np.empty(n_nodes, np.bool_), 1, n_nodes / (n_nodes + len(edges))
     for node in range(n_nodes):  # so a node has about two among its neighbours
-        draw = draw * 48_271 % 2_147_483_647  # Park and Miller's generator
-        is_hub[node] = draw < rate * 2_147_483_647
+        draw = next_draw(draw)
+        is_hub[node] = draw < rate * _MODULUS
     slack, handicap = _slack_bits(capacity, inverse_load), int(-math.log2(share)) << 52
     best = np.zeros(n_nodes, np.int64)  # a slack's leading bits, then its edge
     for e in range(len(edges)):
