@@ -6,7 +6,7 @@ from proxcert.fast._clustering.recover import PathPoint
 from proxcert.fast._clustering.screening.api import PartitionProof, prove_partition, screen
 from proxcert.fast._clustering.screening.cigar import cigar_delta, cigar_lambda_max, cigar_proposal
 from proxcert.fast._clustering.solution import FastSolution
-from proxcert.fast._general.solver import SumOfNormsPath
+from proxcert.fast._general.path import SumOfNormsPath
 from proxcert.fast._pml.denoise import denoise
 from proxcert.fast._pml.low_rank import kernel_low_rank
 from proxcert.fast._pml.prox import kernel_prox

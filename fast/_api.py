@@ -11,9 +11,9 @@ from proxcert.fast._clustering.path import ClusteringPath
 from proxcert.fast._clustering.presolve import as_start
 from proxcert.fast._clustering.solution import FastSolution
 from proxcert.fast._general import solver as general
-from proxcert.fast._general.grid import grid as general_grid
 from proxcert.fast._general.lambda_max import lambda_max as general_lambda_max
-from proxcert.fast._general.solver import SumOfNormsPath
+from proxcert.fast._general.path import SumOfNormsPath
+from proxcert.fast._general.path import path as general_path
 from proxcert.fast._path import as_grid
 from proxcert.fast._run import MAX_ITER, Settings
 from proxcert.model import ClusteringProblem, ClusteringSolution, SumOfNorms, SumOfNormsSolution
@@ -21,7 +21,7 @@ from proxcert.model.solution import warn_unless_solved
 from proxcert.model.validation import as_kind, as_lam
 
 ClusteringMethod = Literal["auto", "tree_dp", "multilevel", "admm"]
-GeneralMethod = Literal["auto", "admm", "interior_point"]
+GeneralMethod = Literal["auto", "multilevel", "admm", "interior_point"]
 Screening = Literal["auto", "gap", "eater", "cigar"] | None
 
 
@@ -162,8 +162,7 @@ def path(
         as_kind(problem, "problem", ClusteringProblem, SumOfNorms)
         result = clustering_path.path(problem, grid, settings, certify)
     elif certify:
-        chosen = general_grid(problem, settings) if grid is None else grid
-        result = general.path(problem, chosen, settings, to_the_end=grid is not None)
+        result = general_path(problem, grid, settings)
     else:
         raise ValueError("certify=False needs a ClusteringProblem, whose clusters can merge")
     if failures := result._failures():

@@ -9,6 +9,7 @@ from scipy import sparse
 from proxcert.model import ClusteringProblem, Graph, Kernel, SumOfNorms, Term, knn_graph
 from proxcert.model.arrays import Floats, Sparse
 from proxcert.model.constraints import Bounds
+from proxcert.model.imputation import imputed
 from proxcert.model.kernel_prox import as_prox_inputs
 from proxcert.model.losses import Huber, Loss, as_loss
 from proxcert.model.operator import as_matrix
@@ -75,7 +76,8 @@ def clustering_with_missing(
 ) -> SumOfNorms:
     """Clustering under any loss, which skips the NaN entries of X. The centroids fill them in.
 
-    The default graph is `knn_graph` on `imputed` rows. ``sample_weight`` scales each row's loss.
+    The default graph is `knn_graph`, with each NaN filled in from the five nearest rows that have
+    a value there. ``sample_weight`` scales each row's loss.
     """
     table, loss = as_points_with_missing(X), as_loss(loss)
     seen = ~np.isnan(table)
@@ -250,17 +252,6 @@ def kernel_prox(K: Kernel | ArrayLike, C: ArrayLike, tau: ArrayLike) -> SumOfNor
     kernel, C, tau = as_prox_inputs(K, C, tau)
     terms = [Term(kernel.root, across=True)] if kernel.rank else []
     return SumOfNorms(C, terms, np.broadcast_to(tau, C.shape))
-
-
-def imputed(table: Floats) -> Floats:
-    """Each NaN as the mean of the five nearest rows that have a value there; O(n²) time."""
-    if not np.isnan(table).any():
-        return table
-    from sklearn.impute import KNNImputer  # a second's import
-
-    center = np.nanmedian(table, axis=0)  # distances come from inner products, which a shift spoils
-    filled = KNNImputer().set_output(transform="default").fit_transform(table - center)
-    return np.where(np.isnan(table), filled + center, table)
 
 
 def huber_threshold(table: Floats, graph: Graph) -> float:

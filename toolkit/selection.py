@@ -17,6 +17,7 @@ from proxcert.model import ClusteringProblem, SumOfNorms, SumOfNormsSolution, Te
 from proxcert.model.arrays import Floats, Mask, frozen
 from proxcert.model.display import Summary, short
 from proxcert.model.graph import edge_lengths
+from proxcert.model.imputation import imputed
 from proxcert.model.neighbors import neighbors
 from proxcert.model.validation import as_jobs, as_kind, as_tol, require_choice
 
@@ -114,7 +115,7 @@ def cross_validate(
         Which λ the solution has: see `CrossValidation`.
     rebuild : callable, optional
         Builds the problem from a table like X, as `formulations.poisson_clustering` does. Each
-        fold calls it with the hidden entries `formulations.imputed`, and uses its terms.
+        fold calls it with the hidden entries filled in from neighbours, and uses its terms.
     tol : float
         The relative duality gap of every solve.
     random_state : int, optional
@@ -191,7 +192,7 @@ def _has_neighbor_graph(problem: SumOfNorms) -> bool:
 def _terms(problem: SumOfNorms, train: Mask, rebuild: Builder | None) -> tuple[Term, ...]:
     if rebuild is None:
         return problem.terms
-    table = formulations.imputed(np.where(train, problem.X, np.nan))
+    table = imputed(np.where(train, problem.X, np.nan))
     return _as_general(rebuild(table), "what rebuild returns").terms
 
 
@@ -248,5 +249,5 @@ def _errors(problem: SumOfNorms, fold: _Fold, grid: Floats, tol: float, progress
     # A problem forgets its entries of weight 0 before it derives its bounds and its start.
     blind = problem._replaced(terms=terms, loss_weights=W * train * (W.sum() / W[train].sum()))
     path = fast.path(blind, grid, tol, progress=progress)
-    fits = (path.solution(i).fitted - misfit.center for i in range(len(path)))
+    fits = (blind.fitted(path.centroids(i)) - misfit.center for i in range(len(path)))
     return np.array([np.average(misfit.values(F[None])[0][test], weights=W[test]) for F in fits])

@@ -15,7 +15,7 @@ import numpy as np
 
 from proxcert.fast._clustering import split
 from proxcert.fast._clustering.merge_only import MergeOnly
-from proxcert.fast._clustering.path import ClusteringPath, _default_grid, highest_lam, path
+from proxcert.fast._clustering.path import ClusteringPath, highest_lam, path, whole_grid
 from proxcert.fast._clustering.presolve import Presolve
 from proxcert.fast._clustering.solution import Level, is_fully_fused
 from proxcert.fast._clustering.solver import Solver
@@ -47,7 +47,7 @@ def outline(
 
     labels, lam = rough._merges.labels(len(rough) - 1), rough.lambdas[-1]
     solver = Solver(rest := contracted(problem, labels), settings)
-    grid = np.unique(np.minimum(_default_grid(solver.presolve), highest))
+    grid = np.unique(np.minimum(whole_grid(solver.presolve), highest))
     if not (grid := grid[grid > lam]).size:
         return rough
     walk, is_last = partial(split.walk, solver, False), partial(is_fully_fused, rest)

@@ -149,7 +149,7 @@ def path(
             "certify=False merges on the multilevel method's guesses, "
             "so it takes neither ADMM nor screening nor tree_dp"
         )
-    grid = _default_grid(solver.presolve) if lambdas is None else lambdas
+    grid = whole_grid(solver.presolve) if lambdas is None else lambdas
     problem.capacity(grid.max())  # refuses a λ that overflows
 
     def is_last(level: Level) -> bool:
@@ -164,7 +164,7 @@ def highest_lam(problem: ClusteringProblem) -> float:
     return 1e300 / max(float(problem.graph.weights.max()), 1)
 
 
-def _default_grid(presolve: Presolve) -> Floats:
+def whole_grid(presolve: Presolve) -> Floats:
     """From before anything fuses until everything has."""
     if not presolve.fusions.size:
         return np.zeros(1)

@@ -2,58 +2,24 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from proxcert.fast._clustering.bands import Bands, banded
 from proxcert.fast._clustering.network import LEAST_CAPACITY, Network
-from proxcert.fast._clustering.spanning import next_draw
+from proxcert.fast._clustering.ordering import Order, places_among
 from proxcert.fast._path import WarmStart
 from proxcert.fast._run import Start
 from proxcert.model.arrays import Floats, Indices, Mask, put_rows
 from proxcert.model.clustering import ClusteringProblem, ClusteringSolution
 from proxcert.model.graph import edge_lengths
-from proxcert.model.jit import kernel
 from proxcert.model.lanes import padded_width
 from proxcert.model.partition import components, medians, renumbered, within
 from proxcert.model.rounding import gamma
-from proxcert.model.rows import distinct_rows
 from proxcert.model.validation import as_kind, as_lam
 
-_SHUFFLE_WINDOW = 16_000  # edges whose nodes stay in cache together
-
-
-class _Order(NamedTuple):
-    """The user's row for each node and edge for each edge, the edges' nodes, and their bands."""
-
-    rows: Indices
-    edges: Indices
-    ends: Indices
-    bands: Bands | None
-
-    @classmethod
-    def of(cls, problem: ClusteringProblem, copies: int) -> "_Order":
-        X, present = problem.X, np.flatnonzero(problem.graph.weights > 0)
-        edges = problem.graph.edges.take(present, axis=0)
-        n = len(rows := _node_order(X, edges))
-        i, j = _places(rows, len(X)).take(edges).T
-        low, high = np.minimum(i, j), np.maximum(i, j)
-        order = _shuffled(np.argsort(low * n + high))
-        ends = np.column_stack([low, high]).astype(np.uint32).take(order, axis=0)
-        bands = None
-        if copies > 1:
-            bands = Bands.of_copies(n, len(ends), copies)
-        elif found := banded(n, ends, X.shape[1]):
-            bands, ends, order = found[0], ends.take(found[1], axis=0), order.take(found[1])
-        return cls(rows, present.take(order).astype(np.uint32), ends, bands)
-
-
 # Finding the order can take as long as a warm solve, so it lasts as long as its problem does.
-_ORDERS: WeakKeyDictionary[ClusteringProblem, _Order] = WeakKeyDictionary()
+_ORDERS: WeakKeyDictionary[ClusteringProblem, Order] = WeakKeyDictionary()
 
 
 class Presolve:
@@ -69,9 +35,9 @@ class Presolve:
         X, graph = problem.X, problem.graph
         self.copies = copies = X.shape[1] if problem.norm == 1 else 1
         if (order := _ORDERS.get(problem)) is None:
-            order = _ORDERS[problem] = _Order.of(problem, copies)
+            order = _ORDERS[problem] = Order.of(X, graph, copies)
         self._rows, self._edges, ends, bands = order
-        n, self._node_of_row = len(self._rows), _places(self._rows, len(X))
+        n, self._node_of_row = len(self._rows), places_among(self._rows, len(X))
 
         # Data near the origin stay as they are, so that their gap needs no second look outside.
         self._centers: Floats | None = None
@@ -219,33 +185,3 @@ def as_start(solution: object, problem: ClusteringProblem) -> WarmStart:
     """A user's solution, if its two points are finite and fit the problem."""
     known = as_kind(solution, "start", ClusteringSolution)
     return WarmStart(as_lam(known.lam), Start(*problem._validated(known.centroids, known.flows)))
-
-
-def _places(rows: Indices, n_rows: int) -> Indices:
-    """Where each row is among these, or −1."""
-    places = np.full(n_rows, -1)
-    places[rows] = np.arange(len(rows))
-    return places
-
-
-def _node_order(X: Floats, edges: Indices) -> Indices:
-    """The rows that have an edge, with neighbours close together."""
-    rows = np.flatnonzero(np.bincount(edges.ravel()))
-    if not rows.size:
-        return rows
-    _, firsts, which = distinct_rows(X.take(rows, axis=0))
-    rows = rows.take(firsts if len(firsts) == len(rows) else np.argsort(which, kind="stable"))
-    i, j = _places(rows, len(X)).astype(sparse.get_index_dtype(maxval=len(X))).take(edges).T
-    half = sparse.csr_array((np.ones(len(i), bool), (i, j)), shape=(len(rows), len(rows)))
-    return rows[reverse_cuthill_mckee(sparse.csr_array(half + half.T), symmetric_mode=True)]
-
-
-@kernel
-def _shuffled(order: Indices) -> Indices:
-    """Within windows: successive edges that share a node stall the processor, and mix slowly."""
-    draw = 1
-    for t in range(len(order)):
-        draw = next_draw(draw)
-        other = t - draw % (t % _SHUFFLE_WINDOW + 1)
-        order[t], order[other] = order[other], order[t]
-    return order

@@ -10,13 +10,14 @@ import numpy as np
 
 from proxcert.fast._admm import RELAXATION, needs_refactor, rounds
 from proxcert.fast._general.anderson import Anderson
-from proxcert.fast._general.context import Context, GroupIterate, GroupStart, zero_rows
+from proxcert.fast._general.context import Context, GroupIterate, GroupStart
 from proxcert.fast._general.splits import Bounds, Fit, Groups, Split
 from proxcert.fast._run import Settings
 from proxcert.model.arrays import EPS, Floats
 from proxcert.model.balance import Dual
 from proxcert.model.losses import Squared
 from proxcert.model.sum_of_norms import end_to_end
+from proxcert.model.term import zero_rows
 
 _FIRST_ROUND = 10  # steps; a look at this gap costs several
 _THRIFTY = 300  # steps, after which rounds are long enough to pay for any repair of the dual point

@@ -1,17 +1,15 @@
 """What the methods for a `SumOfNorms` share, at one λ and along a path."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from proxcert.fast._run import Iterate
 from proxcert.model.arrays import Floats, Mask
 from proxcert.model.balance import Balancer, Dual
-from proxcert.model.fenchel import Judge
+from proxcert.model.fenchel import Judge, Verdict
 from proxcert.model.linear.normal import NormalEquations
 from proxcert.model.sum_of_norms import SumOfNorms
 from proxcert.model.term import Part
@@ -37,9 +35,13 @@ class GroupStart(NamedTuple):
     dual: Floats
     zeros: Sequence[Mask] | None
 
+    def flows(self, problem: SumOfNorms) -> Sequence[Floats]:
+        """Each part's, as views."""
+        return problem._by_part(problem.split(self.dual))
+
     def zero(self, part: Part) -> Mask:
         """A part's. Only differences are made exactly zero, so A alone would not show all."""
-        exact = zero_rows(part.apply(self.primal))
+        exact = part.zeros(self.primal)
         return exact if self.zeros is None else exact | self.zeros[part.index][part.groups]
 
 
@@ -58,7 +60,7 @@ class Context:
     @cached_property
     def newton_system(self) -> NormalEquations:
         """The same, with a matrix of weights on each group that does not separate."""
-        groups = [None if is_separable(part) else part.places for part in self.problem.parts]
+        groups = [None if part.is_separable else part.places for part in self.problem.parts]
         if all(each is None for each in groups):
             return self.system
         grouped = NormalEquations(self.problem.shape, self._balancer.operators, [*groups, None])
@@ -93,16 +95,21 @@ class Context:
         problem, (A, dual, zeros) = self.problem, points
         by_term = problem._by_term(zeros)
         tried = [problem.tidied(A, by_term), problem.bounded(A)]
-        verdict = judge(tried[: 1 if strict else 2], dual, tol, thrifty)
-        figures = (problem._packed(verdict.dual), verdict.certificate, n_iter)
-        return GroupIterate(verdict.primal, *figures, zeros=by_term, estimate=verdict.estimate)
+        return self._of(judge(tried[: 1 if strict else 2], dual, tol, thrifty), by_term, n_iter)
 
+    def judged(
+        self,
+        judge: Judge,
+        A: Floats,
+        flows: Mapping[int, Floats],
+        tol: float,
+        n_iter: int,
+    ) -> GroupIterate:
+        """Judge an A whose zero groups are exactly so, and the parts' flows by their places."""
+        problem, dual = self.problem, Dual([flows[place] for place in range(len(flows))])
+        verdict = judge([problem.bounded(A)], dual, tol, thrifty=True)
+        return self._of(verdict, problem._by_term(verdict.zeros), n_iter)
 
-def is_separable(part: Part) -> bool:
-    """Whether its norm is a sum of absolute values."""
-    return part.norm.exponent is not None and 1 in (part.norm.exponent, part.shape[1])
-
-
-def zero_rows(table: Floats) -> Mask:
-    """The groups that are exactly zero."""
-    return np.equal(np.abs(table) @ np.ones(table.shape[1]), 0)
+    def _of(self, verdict: Verdict, zeros: Sequence[Mask], n_iter: int) -> GroupIterate:
+        figures = (self.problem._packed(verdict.dual), verdict.certificate, n_iter)
+        return GroupIterate(verdict.primal, *figures, zeros=zeros, estimate=verdict.estimate)

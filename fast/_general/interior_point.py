@@ -12,18 +12,13 @@ import numpy as np
 
 from proxcert.fast._general.balls import Balls
 from proxcert.fast._general.boxes import Boxes, LossBoxes
-from proxcert.fast._general.context import (
-    Context,
-    GroupIterate,
-    GroupStart,
-    is_separable,
-    zero_rows,
-)
+from proxcert.fast._general.context import Context, GroupIterate, GroupStart
 from proxcert.fast._run import Settings
 from proxcert.model.arrays import Floats, Mask
 from proxcert.model.balance import Dual
 from proxcert.model.losses import BuiltIn, Squared
 from proxcert.model.operator import Operator
+from proxcert.model.term import zero_rows
 
 _MOST_STEPS = 100
 _PATIENCE = 6  # looks at the gap that bring no progress
@@ -43,7 +38,7 @@ def supports(context: Context, _: Settings) -> bool:
     """Whether each piece has a cone here, and the Newton system can be factored."""
     problem = context.problem
     return (
-        all(is_separable(part) or part.norm.exponent == 2 for part in problem.parts)
+        all(part.is_separable or part.norm.exponent == 2 for part in problem.parts)
         and isinstance(problem.loss, BuiltIn)
         and not problem.constraints.simplex
         and context.newton_system.work < math.inf
@@ -94,7 +89,7 @@ class _Newton:
         self._context, self.A, misfit = context, A, problem.misfit
         self._cones: list[Boxes | Balls] = []
         for part, c, F in zip(problem.parts, capacities, dual.flows, strict=True):
-            if is_separable(part):
+            if part.is_separable:
                 high = part.operator.spread(part.spread(c))
                 self._cones.append(
                     Boxes(part.operator, part.offset, (-high, high), part.ungrouped(F))

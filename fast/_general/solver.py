@@ -1,19 +1,19 @@
-"""Solve a `SumOfNorms` at one λ, or along a grid."""
+"""Solve a `SumOfNorms` at one λ."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 
 from proxcert.fast._general import interior_point
 from proxcert.fast._general.admm import admm
 from proxcert.fast._general.context import Context, GroupIterate, GroupStart
-from proxcert.fast._path import Path, WarmStart, levels_along
+from proxcert.fast._general.graphs.proximal_gradient import ProximalGradient
+from proxcert.fast._general.graphs.routes import NEEDS, route_of
+from proxcert.fast._path import WarmStart
 from proxcert.fast._run import (
-    MAX_ITER,
     SETTLED,
     Method,
     Monitor,
@@ -23,14 +23,12 @@ from proxcert.fast._run import (
     counted_from,
     run,
 )
-from proxcert.fast._threads import threaded
-from proxcert.model.arrays import EPS, Floats, Indices
+from proxcert.model.arrays import EPS
 from proxcert.model.balance import Dual
 from proxcert.model.losses import Absolute, Quantile
-from proxcert.model.solution import warn_unless_solved
 from proxcert.model.sum_of_norms import SumOfNorms
 from proxcert.model.sum_of_norms_solution import SumOfNormsSolution
-from proxcert.model.validation import as_kind, as_lam, as_shaped, require_choice
+from proxcert.model.validation import as_kind, as_shaped, require_choice
 
 Iterates = Callable[[Context, float, GroupStart, Settings], Iterator[GroupIterate]]
 
@@ -45,65 +43,56 @@ _TRIAL, _LAST_RESORT = 200, 3_000  # its least steps before Newton's method, and
 _LEAST_SHARED = 2_000  # unknowns, from which a second thread gains more than it waits
 
 
-class SumOfNormsPath(Path[SumOfNorms, SumOfNormsSolution]):
-    """Certified solutions along a grid of λ. Index ``i`` refers to ``lambdas[i]``."""
-
-    def solution(self, i: int) -> SumOfNormsSolution:
-        """The solution at ``lambdas[i]``."""
-        return self._levels[i]
-
-    def at(self, lam: float, *, max_iter: int = MAX_ITER) -> SumOfNormsSolution:
-        """The solution at any λ in the path's range, solved from those on either side."""
-        lam = as_lam(lam)
-        below, above = (self._levels[i] for i in self._around(lam))
-        if below is above:
-            return below
-        solver = Solver(self.problem, Settings(self.tol, max_iter).validated())
-        found = solver.solve(lam, [below, above], Monitor("", False))
-        warn_unless_solved(found, self.tol, f" at lam={lam:g}")
-        return found
-
-    def labels(self, i: int, term: int | None = None) -> Indices:
-        """The clusters that a term on a graph fuses; by default the first such."""
-        return self._levels[i].labels if term is None else self._levels[i].clusters(term)
-
-    def including(self, solution: SumOfNormsSolution) -> Self:
-        """A copy, sorted by λ, with a solution of its problem added or in place of one at its λ."""
-        found = self._recertified(as_kind(solution, "solution", SumOfNormsSolution))
-        status = found.status(self.tol) or solution.status
-        return self._including(
-            replace(solution, objective=found.objective, gap=found.gap, status=status)
-        )
-
-
 class Solver:
     """A problem with its methods, in the order in which they are tried."""
 
     def __init__(self, problem: SumOfNorms, settings: Settings) -> None:
         require_choice(settings.screening, "for a SumOfNorms, screening", ["auto", None])
+        require_choice(
+            settings.method, "for a SumOfNorms, method", ["auto", "multilevel", *METHODS]
+        )
         if settings.n_jobs not in (None, 1):
             raise ValueError(
                 "n_jobs needs a ClusteringProblem; a SumOfNorms is solved in one piece"
             )
-        self.problem, self.settings, self._context = problem, settings, Context(problem)
-        self._methods = chosen(METHODS, self._context, settings, "SumOfNorms")
-        self._trial = settings.max_iter  # the steps of ADMM
-        if len(self._methods) > 1:
-            price = _newton_price(self._context)
-            self._trial = min(max(_TRIAL, round(2 * price)), settings.max_iter)
-            is_slow = problem.misfit.has_design or isinstance(problem.loss, Absolute | Quantile)
-            if price < _USUAL_STEPS * (10 if is_slow else 1):
-                self._methods.reverse()
-                self._trial = min(_LAST_RESORT, settings.max_iter)
+        self.problem, self.settings, self.context = problem, settings, Context(problem)
+        self.route = route_of(problem) if settings.method in ("auto", "multilevel") else None
+        if settings.method == "multilevel" and not self.route:
+            raise ValueError(f"method='multilevel' needs {NEEDS}")
+        # In the plane, factors hardly fill in, and sweeps have far to go.
+        is_flat = isinstance(self.route, ProximalGradient) and problem.shape[1] <= 2
+        if is_flat and settings.method == "auto" and self._general_stages[0][0] is not admm:
+            self.route = None
 
     @property
     def width(self) -> int:
-        """How many λ to solve side by side. Newton's method hardly minds a start from further off.
+        """How many λ to solve side by side. Only ADMM minds much a start from further off.
 
         It does not depend on the number of threads, so that the results do not.
         """
-        is_newton = self._methods[0] is not admm and self.problem.misfit.model.dense is None
-        return 2 if is_newton and math.prod(self.problem.shape) >= _LEAST_SHARED else 1
+        first, is_sparse = next(self._stages())[0], self.problem.misfit.model.dense is None
+        is_large = math.prod(self.problem.shape) >= _LEAST_SHARED
+        return 2 if first is not admm and is_sparse and is_large else 1
+
+    def _stages(self) -> Iterator[tuple[Iterates, int]]:
+        """Each method, with the iterations after which it gives way."""
+        if self.route:
+            yield self.route, self.settings.max_iter
+        if self.settings.method != "multilevel":
+            yield from self._general_stages
+
+    @cached_property
+    def _general_stages(self) -> list[tuple[Iterates, int]]:
+        """Pricing them orders a factor, which a problem with a route seldom needs."""
+        problem, most = self.problem, self.settings.max_iter
+        methods, trial = chosen(METHODS, self.context, self.settings, "SumOfNorms"), most
+        if len(methods) > 1:
+            price = _newton_price(self.context)
+            trial = max(_TRIAL, round(2 * price))
+            is_slow = problem.misfit.has_design or isinstance(problem.loss, Absolute | Quantile)
+            if price < _USUAL_STEPS * (10 if is_slow else 1):
+                methods, trial = methods[::-1], _LAST_RESORT
+        return [(method, trial if method is admm else most) for method in methods]
 
     def solve(
         self, lam: float, known: Sequence[SumOfNormsSolution], monitor: Monitor
@@ -120,9 +109,9 @@ class Solver:
             best[:] = [min([*best, iterate], key=lambda each: each.certificate.gap)]
 
         n_iter = 0
-        for method in self._methods:
-            stage = replace(settings, max_iter=self._trial) if method is admm else settings
-            iterates = counted_from(n_iter, method(self._context, lam, start, stage.after(n_iter)))
+        for method, most in self._stages():
+            stage = replace(settings, max_iter=min(n_iter + most, settings.max_iter))
+            iterates = counted_from(n_iter, method(self.context, lam, start, stage.after(n_iter)))
             last, status = run(iterates, stage, keep_best)
             n_iter = last.n_iter
             if status in SETTLED or n_iter >= settings.max_iter:
@@ -135,7 +124,7 @@ class Solver:
 
     def _start(self, lam: float, known: Sequence[SumOfNormsSolution]) -> GroupStart:
         problem, misfit = self.problem, self.problem.misfit
-        size = sum(math.prod(layout.shape) for layout in problem.layouts)
+        size = problem._n_flows
         size += misfit.is_coupled * misfit.x.size * bool(known)  # a cold Θ is the loss's slope
         warm = WarmStart(0.0, Start(misfit.origin, np.zeros(size)))
         for solution in known[-2:]:
@@ -176,21 +165,3 @@ def solve(problem: SumOfNorms, lam: float, settings: Settings, start: object) ->
     with Monitor("solve", settings.progress) as monitor:
         solution = solver.solve(lam, known, monitor)
     return replace(solution, history=monitor.history(solution))
-
-
-def path(problem: SumOfNorms, grid: Floats, settings: Settings, to_the_end: bool) -> SumOfNormsPath:
-    """See `fast.path`. Unless ``to_the_end``, it stops where no greater λ changes the solution."""
-    solver = Solver(problem, settings)
-
-    def walk(rising: Floats, monitor: Monitor) -> Iterator[SumOfNormsSolution]:
-        known: list[SumOfNormsSolution] = []
-        for first in range(0, len(rising), solver.width):
-            level = partial(solver.solve, known=known[-2:], monitor=monitor)
-            known += threaded(level, rising[first : first + solver.width].tolist())
-            yield from known[first:]
-
-    def is_last(solution: SumOfNormsSolution) -> bool:
-        return not to_the_end and (solution._is_null or solution._is_outweighed(settings.tol))
-
-    levels = tuple(levels_along(grid, walk, is_last, settings.progress))
-    return SumOfNormsPath(problem, settings.tol, levels)._in_order(grid)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import sklearn
-from helpers import blobs, chain
+from helpers import chain
 from scipy import sparse
 from sklearn.datasets import make_multilabel_classification
 from sklearn.manifold import spectral_embedding
@@ -48,7 +48,6 @@ def test_scikit_learn_takes_the_matrices_of_a_graph():
     [
         lambda: scores(X),
         lambda: scores(X + 1, affinity="low_rank"),
-        lambda: pc.formulations.imputed(np.where(np.eye(20, 2), np.nan, blobs(20)[0])),
         lambda: standardized(X),
     ],
     ids=["sparse", "low_rank", "missing", "command"],

@@ -19,11 +19,12 @@ from proxcert.clustering._memory import CERTIFIED, GENERAL, MERGING, require_mem
 from proxcert.clustering._sample import LEAST, Sample
 from proxcert.clustering._scale import Scale, scale_of
 from proxcert.clustering._solving import solved_path
-from proxcert.formulations import huber_threshold, imputed
+from proxcert.formulations import huber_threshold
 from proxcert.model import Graph
 from proxcert.model.arrays import Floats, Indices, Mask, Sparse
 from proxcert.model.builders import METRICS
 from proxcert.model.display import Summary
+from proxcert.model.imputation import imputed
 from proxcert.model.losses import Huber, Logistic, Loss, Poisson, Squared, as_loss
 from proxcert.model.neighbors import nearest
 from proxcert.model.rows import Rows, entries, lengths, mean_rows, peaks, squared_norms, unit_rows

@@ -56,7 +56,9 @@ class Tightener:
             if start is None or not start.lam / _NEAR <= lam <= _NEAR * start.lam:
                 if math.isnan(path.gaps[level]):  # it has to be solved afresh in any case
                     return replace(path, tol=tol).solution(level)
-                start = path.solution(level)
+                start = (
+                    path._start(level) if isinstance(path, SumOfNormsPath) else path.solution(level)
+                )
             return fast.solve(path.problem, lam, tol, start=start, progress=self._progress)  # type: ignore[arg-type]
 
 

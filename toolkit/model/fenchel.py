@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from proxcert.model.arrays import Floats
+from proxcert.model.arrays import Floats, Mask
 from proxcert.model.balance import ENDS, Balancer, Dual, Outflow
 from proxcert.model.gap import SPACING
 from proxcert.model.jit import kernel
@@ -35,12 +35,14 @@ class Verdict(NamedTuple):
     """Two feasible points and their certificate.
 
     ``estimate`` is what the reducible gap would be if the dual point had needed no repair.
+    ``zeros`` marks each part's groups whose norm is exactly 0.
     """
 
     primal: Floats
     dual: Dual
     certificate: Certificate
     estimate: float
+    zeros: list[Mask]
 
 
 class Judge:
@@ -78,7 +80,7 @@ class Judge:
         if not found.robust_objective and not found.meets(tol) and found.gap > 2 * found.objective:
             found = point.certificate(outflow := Outflow(misfit, self.problem.parts, dual.times(0)))
         if outflow.is_balanced:
-            return Verdict(point.A, outflow.dual, found, found.reducible_gap)
+            return Verdict(point.A, outflow.dual, found, found.reducible_gap, point.zeros)
 
         hope, promising = found.reducible_gap, found.status(tol) is not None
         best = balancer.scaled(outflow) or Outflow(misfit, self.problem.parts, dual.times(0))
@@ -90,7 +92,7 @@ class Judge:
         if best.unscaled:  # that scaling only made room for rounding
             reducible = min(found.reducible_gap, point.certificate(best.unscaled).reducible_gap)
             found = replace(found, reducible_gap=reducible)
-        return Verdict(point.A, best.dual, found, hope)
+        return Verdict(point.A, best.dual, found, hope, point.zeros)
 
 
 class _Point:
@@ -102,6 +104,7 @@ class _Point:
         scale = math.inf if self._misfit.has_design else problem.robust_scale
         pairs = zip(problem.parts, judge.capacities, strict=True)
         self._penalties = [_Penalty.of(part, c, A, scale) for part, c in pairs]
+        self.zeros = [np.equal(each.norms, 0) for each in self._penalties]
         self._fit(self._misfit, problem.robust_scale)
 
     def _fit(self, misfit: Misfit, scale: float) -> None:
@@ -166,7 +169,9 @@ class _Point:
         loss = sums[0]
         for part, penalty, F in zip(self._parts, self._penalties, flows, strict=True):
             if not part.norm._is_built_in:
-                require_holder(np.einsum("gk,gk->g", F, penalty.Z), penalty.values)
+                require_holder(
+                    np.einsum("gk,gk->g", F, penalty.Z), penalty.capacity * penalty.norms
+                )
             sums += _penalty_sums(*penalty, F)
         objective, error, gap, reducible, robust = sums.tolist()
         if self._is_negligible(loss, objective - loss):
@@ -178,20 +183,20 @@ class _Point:
 
 
 class _Penalty(NamedTuple):
-    """A part's Z, with the error and the size of each entry's sum, and each group's ``c‖z‖``."""
+    """A part's Z, with the error and the size of each entry's sum, and each group's c and ``‖z‖``."""
 
     Z: Floats
     error: Floats
     size: Floats
     capacity: Floats
-    values: Floats
+    norms: Floats
     cap: float
 
     @classmethod
     def of(cls, part: Part, capacity: Floats, A: Floats, scale: float) -> "_Penalty":
         Z, error, size = map(part.grouped, part.operator.accurate(A, part.offset))
         cap = scale * (part.operator.largest or 1)
-        return cls(Z, error, size, capacity, capacity * part.norm.sizes(Z), cap)
+        return cls(Z, error, size, capacity, part.norm.sizes(Z), cap)
 
     def vanishes(self, resolved: float) -> bool:
         """Whether every entry that counts is rounding, beside its own terms or a usual entry's."""
@@ -210,11 +215,11 @@ def _penalty_sums(
     errors: Floats,
     sizes: Floats,
     capacity: Floats,
-    values: Floats,
+    norms: Floats,
     cap: float,
     F: Floats,
 ) -> Sums:
-    d = Z.shape[1]
+    d, values = Z.shape[1], capacity * norms
     total = carry = all_errors = gap = reducible = robust = 0.0
     for g in range(len(Z)):
         inner = error = size = square = 0.0

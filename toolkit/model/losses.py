@@ -129,6 +129,10 @@ class BuiltIn(Loss):
         """The first and the second."""
         raise NotImplementedError
 
+    def _bend(self, slope: Floats, X: Floats) -> Floats:
+        """ℓ″, where ℓ′ has this value."""
+        raise NotImplementedError
+
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
 
@@ -161,8 +165,9 @@ class _Residual(BuiltIn):
         return self._slopes
 
     def _value(self, A: Floats, X: Floats) -> Floats:
-        Theta = self._slope(R := A - X, np.zeros(()))
-        return Theta * (R - Theta / 2)
+        Theta = (R := A - X).clip(*self._slopes)
+        R -= Theta / 2
+        return Theta * R
 
     def _conjugate(self, Theta: Floats, X: Floats) -> Floats:
         return Theta * (X + self._softness / 2 * Theta)
@@ -172,6 +177,10 @@ class _Residual(BuiltIn):
 
     def _slope(self, A: Floats, X: Floats) -> Floats:
         return (A - X).clip(*self._slopes)
+
+    def _bend(self, slope: Floats, X: Floats) -> Floats:
+        low, high = self._slopes
+        return np.asarray((low < slope) & (slope < high), np.float64)
 
     def _best(self, X: Floats) -> Floats:
         return X
@@ -313,6 +322,9 @@ class Poisson(BuiltIn):
     def _slope(self, A: Floats, X: Floats) -> Floats:
         return np.asarray(np.exp(np.minimum(A, 300)) - X)
 
+    def _bend(self, slope: Floats, X: Floats) -> Floats:
+        return X + slope
+
     def _best(self, X: Floats) -> Floats:
         return np.asarray(np.log(np.where(X > 0, X, _FRACTION * X.min(initial=1, where=X > 0))))
 
@@ -373,6 +385,9 @@ class Logistic(BuiltIn):
 
     def _slope(self, A: Floats, X: Floats) -> Floats:
         return (1 - X) * special.expit(A) - X * special.expit(-A)
+
+    def _bend(self, slope: Floats, X: Floats) -> Floats:
+        return (X + slope) * ((1 - X) - slope)
 
     def _best(self, X: Floats) -> Floats:
         edge = _FRACTION * np.minimum(X, 1 - X).min(initial=1, where=X % 1 > 0)

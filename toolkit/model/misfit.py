@@ -1,6 +1,7 @@
 """A loss together with its data, weights and design."""
 
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -101,6 +102,11 @@ class Misfit:
     def slopes(self, fitted: Floats) -> Floats:
         """About the slope of ℓ at each entry of η."""
         return self.loss._slope(fitted - self.center, self.x).clip(self.least, self.most)
+
+    def derivatives(self, fitted: Floats) -> tuple[Floats, Floats]:
+        """The first and the second of ``W ℓ`` at each entry of η, for a smooth built-in loss."""
+        slopes = self.loss._slope(fitted - self.center, self.x)
+        return self.weights * slopes, self.weights * cast(BuiltIn, self.loss)._bend(slopes, self.x)
 
     def answering(self, U: Floats) -> Floats:
         """The best ``θ = Θ/W`` for an outflow U, where there is no coupling: ``−U/W``, clipped."""

@@ -1,10 +1,10 @@
 """A matrix that acts on the rows, the columns or the entries of a table."""
 
 from functools import cached_property
-from typing import Self, cast
+from typing import Self, TypeVar, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from proxcert.model.arrays import Floats, Indices, Matrix, Sparse
@@ -13,6 +13,7 @@ from proxcert.model.rounding import accurate_product
 from proxcert.model.validation import as_finite
 
 Rows = tuple[Indices, Indices, Floats]  # compressed: where each row starts, columns and entries
+_Kind = TypeVar("_Kind", bound=np.generic)
 
 _DENSE = 0.25  # the share of non-zeros from which BLAS is faster
 _LONG = 8  # the length of a row from which that holds
@@ -56,17 +57,11 @@ class Operator:
 
     def oriented(self, A: Floats) -> Floats:
         """A table like A, with the side that L combines as its rows."""
-        return A if self.on == "rows" else A.T if self.on == "columns" else A.reshape(-1, 1)
+        return oriented(A, self.on)
 
     def restored(self, table: Floats) -> Floats:
         """The inverse of `oriented`."""
-        return (
-            table
-            if self.on == "rows"
-            else table.T
-            if self.on == "columns"
-            else table.reshape(self.shape)
-        )
+        return restored(table, self.on, self.shape)
 
     def apply(self, A: Floats) -> Floats:
         """The image, of shape ``image_shape``."""
@@ -84,6 +79,9 @@ class Operator:
 
     def accurate(self, A: Floats, offset: Floats | None = None) -> tuple[Floats, Floats, Floats]:
         """`accurate_product` less the offset: without the cancellation that λ would magnify."""
+        if offset is None and self._is_incidence:  # one subtraction rounds only once
+            image, size = _differences(*self.pairs, plain(self.oriented(A)), self._unroll)
+            return image, np.zeros(image.shape), size
         start = np.zeros(self.image_shape) if offset is None else np.negative(offset, order="C")
         return accurate_product(self.rows, plain(self.oriented(A)), start)
 
@@ -110,6 +108,14 @@ class Operator:
         return Operator(_flattened(self.rows, places, width, *steps), "entries", self.shape)
 
     @cached_property
+    def pairs(self) -> tuple[Indices, Floats]:
+        """Each row as ``s·(a_i − a_j)``: the ends (i, j), and s, which is NaN for any other row.
+
+        A row that picks out one entry has j = ``n_columns``, which stands for zero.
+        """
+        return _pairs(self.rows, self.n_columns)
+
+    @cached_property
     def depths(self) -> Floats:
         """The number of products in each entry of `adjoint`."""
         return self._scattered(np.ones(len(self.rows[2])), np.ones(self.image_shape))
@@ -118,6 +124,10 @@ class Operator:
     def largest(self) -> float:
         """The greatest absolute entry."""
         return float(self._absolute.max(initial=0))
+
+    @cached_property
+    def _is_incidence(self) -> bool:
+        return bool((self.lengths == 2).all() and (np.abs(self.pairs[1]) == 1).all())
 
     @cached_property
     def _absolute(self) -> Floats:
@@ -130,6 +140,16 @@ class Operator:
         return self.restored(
             _transposed_product(starts, columns, entries, plain(Y), self.n_columns, self._unroll)
         )
+
+
+def oriented(A: NDArray[_Kind], on: str) -> NDArray[_Kind]:
+    """A table with its rows, its columns or its entries as rows."""
+    return A.reshape(-1, 1) if on == "entries" else A.T if on == "columns" else A
+
+
+def restored(table: NDArray[_Kind], on: str, shape: tuple[int, ...]) -> NDArray[_Kind]:
+    """The inverse of `oriented`."""
+    return table.T if on == "columns" else table.reshape(shape)
 
 
 def as_matrix(given: ArrayLike | Sparse, name: str) -> Matrix:
@@ -184,6 +204,35 @@ def _transposed_product(
             for k in range(p):
                 total[column, k] += entry * table[row, k]
     return total
+
+
+@kernel
+def _differences(
+    ends: Indices, signs: Floats, table: Floats, unroll: tuple[int, ...]
+) -> tuple[Floats, Floats]:
+    p = len(unroll) if len(unroll) else table.shape[1]
+    image, size = np.empty((len(signs), p)), np.empty((len(signs), p))
+    for row in range(len(signs)):
+        i, j, sign = np.uint64(ends[row, 0]), np.uint64(ends[row, 1]), signs[row]
+        for k in range(p):
+            image[row, k] = sign * (table[i, k] - table[j, k])
+            size[row, k] = abs(table[i, k]) + abs(table[j, k])
+    return image, size
+
+
+@kernel
+def _pairs(rows: Rows, zero: int) -> tuple[Indices, Floats]:
+    starts, columns, entries = rows
+    ends, scales = np.full((len(starts) - 1, 2), zero), np.zeros(len(starts) - 1)
+    for row in range(len(scales)):
+        first, last = np.int64(starts[row]), np.int64(starts[row + 1]) - 1
+        if last == first:
+            ends[row, 0], scales[row] = columns[first], entries[first]
+        elif last == first + 1 and entries[first] == -entries[last]:
+            ends[row, 0], ends[row, 1], scales[row] = columns[first], columns[last], entries[first]
+        elif last > first:
+            scales[row] = np.nan
+    return ends, scales
 
 
 @kernel

@@ -98,6 +98,17 @@ def totals(values: Floats, labels: Indices, n_parts: int = 0) -> Floats:
     return np.bincount(labels, values, n_parts).astype(np.float64, copy=False)
 
 
+@kernel
+def part_sums(table: Floats, labels: Indices) -> Floats:
+    """The sum of each part's rows."""
+    sums = np.zeros((labels.max() + 1, table.shape[1]))
+    for i in range(len(labels)):
+        part = np.uint64(labels[i])
+        for k in range(table.shape[1]):
+            sums[part, k] += table[i, k]
+    return sums
+
+
 def averaged(values: Floats, masses: Floats, labels: Indices) -> Floats:
     """Replace each row by the mean of its part."""
     return means(values, masses, labels).take(labels, axis=0)

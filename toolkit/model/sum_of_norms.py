@@ -283,14 +283,27 @@ class SumOfNorms(Immutable):
         if len(flows := list(flows)) != len(self.terms):
             raise ValueError(f"flows must hold {len(self.terms)} arrays, one a term")
         tables = [as_shaped(F, "flows", t.shape) for F, t in zip(flows, self.layouts, strict=True)]
-        return Dual([tables[p.index][p.rows].reshape(p.shape) for p in self.parts], theta)
+        return Dual(self._by_part(tables), theta)
+
+    def _by_part(self, flows: Sequence[Floats]) -> list[Floats]:
+        """Each part's flows, from each term's."""
+        return [flows[part.index][part.rows].reshape(part.shape) for part in self.parts]
 
     def _packed(self, dual: Dual) -> Floats:
         """The inverse of `_unpacked`: all end to end."""
-        tables = [np.empty(each.shape) for each in self.layouts]
+        packed = np.empty(self._n_flows)
+        tables = self.split(packed)
         for part, F in zip(self.parts, dual.flows, strict=True):
             tables[part.index][part.rows] = F.reshape(-1, tables[part.index].shape[1])
-        return end_to_end(tables if dual.theta is None else [*tables, dual.theta])
+        return packed if dual.theta is None else np.append(packed, dual.theta)
+
+    @property
+    def _n_flows(self) -> int:
+        return sum(math.prod(layout.shape) for layout in self.layouts)
+
+    def _zeros(self, A: Floats) -> tuple[Mask, ...]:
+        """Each term's groups that are exactly zero."""
+        return self._by_term([part.zeros(A) for part in self.parts])
 
     def _by_term(self, zeros: Sequence[Mask]) -> tuple[Mask, ...]:
         """Each term's zero groups, from each part's."""

@@ -41,7 +41,7 @@ class SumOfNormsSolution(Fusing):
         """Judge a solver's A, flows and zero groups; A is tidied if that leaves the gap as good."""
         A, flows, zeros = points
         tried = [problem.tidied(A, zeros), problem.bounded(A)]
-        primal, dual, certificate, _ = Judge(problem, lam)(tried, problem._unpacked(flows), tol)
+        primal, dual, certificate, *_ = Judge(problem, lam)(tried, problem._unpacked(flows), tol)
         status = certificate.status(tol) or otherwise
         figures = (certificate.objective, certificate.gap, status, n_iter)
         return cls(primal, problem._packed(dual), *figures, problem, tuple(map(frozen, zeros)), lam)

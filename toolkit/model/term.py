@@ -199,6 +199,15 @@ class Part:
         image = self.operator.apply(A)
         return self.grouped(image if self.offset is None else image - self.offset)
 
+    def zeros(self, A: Floats) -> Mask:
+        """The groups that are exactly zero."""
+        return zero_rows(self.apply(A))
+
+    @property
+    def is_separable(self) -> bool:
+        """Whether its norm is a sum of absolute values."""
+        return self.norm.exponent is not None and 1 in (self.norm.exponent, self.shape[1])
+
     @property
     def places(self) -> Indices:
         """Where each group's entries are in the operator's image, laid flat."""
@@ -218,7 +227,7 @@ class Part:
         chosen = self.spread(zero & (self.weights > 0))[:, 0]
         table, (ends, is_difference, is_single) = self.operator.oriented(A), self._ends
         if (fused := chosen & is_difference).any():
-            labels = components(len(table), ends, fused)
+            labels = components(len(table) + 1, ends, fused)[:-1]
             table = averaged(np.ascontiguousarray(table), np.ones(len(table)), labels)
         if (picked := chosen & is_single).any():
             table = table.copy()
@@ -228,12 +237,9 @@ class Part:
     @cached_property
     def _ends(self) -> tuple[Indices, Mask, Mask]:
         """Each row's first two columns; whether it is their difference, or picks out the first."""
-        (starts, columns, entries), lengths = self.operator.rows, self.operator.lengths
-        places = starts[:-1, None].astype(np.int64) + np.arange(2)
-        ends, entries = (np.append(each, [0, 0])[places] for each in (columns, entries))
-        plain = True if self.offset is None else ~self.offset.any(axis=1)
-        is_difference = (lengths == 2) & (entries[:, 0] == -entries[:, 1])
-        return ends.astype(np.int64), plain & is_difference, plain & (lengths == 1)
+        (ends, scales), lengths = self.operator.pairs, self.operator.lengths
+        plain = np.isfinite(scales) & (True if self.offset is None else ~self.offset.any(axis=1))
+        return ends, plain & (lengths == 2), plain & (lengths == 1)
 
 
 def parts(index: int, term: Term, weights: Floats, shape: tuple[int, ...]) -> list[Part]:
@@ -253,6 +259,11 @@ def parts(index: int, term: Term, weights: Floats, shape: tuple[int, ...]) -> li
         table = (len(groups), size * width)
         found.append(Part(index, term, groups, rows, operator, B, norm, weights[groups], table))
     return found
+
+
+def zero_rows(table: Floats) -> Mask:
+    """The rows that are exactly zero."""
+    return np.equal(np.abs(table) @ np.ones(table.shape[1]), 0)
 
 
 def _as_groups(groups: ArrayLike, m: int) -> Indices:

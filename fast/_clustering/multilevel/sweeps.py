@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -170,18 +170,17 @@ class Ascent:
 
     def _sweep_in_bands(self, bands: Bands) -> None:
         """`accelerate`, with the seam at the turning point."""
-        links, state, momentum = self._links, self._state, self._age / (self._age + 3)
-
-        def there(span: Span) -> float:
-            return half_sweep(links, state, span, momentum, *self._variant())
-
-        def back(span: Span) -> float:
-            return half_sweep(links, state, span, -1.0, *self._variant())
-
+        there = partial(self.half_sweep, momentum=self._age / (self._age + 3))
+        back = partial(self.half_sweep, momentum=-1.0)
+        _ = self._links, self._state  # before the threads ask for them
         threaded(there, bands.spans)
         there(bands.seam)
         back(bands.seam)
         self._age = self._age + 1 if sum(threaded(back, bands.spans)) >= 0 else 0
+
+    def half_sweep(self, span: Span, momentum: float) -> float:
+        """See the kernel of that name."""
+        return half_sweep(self._links, self._state, span, momentum, *self._variant())
 
     def _variant(self) -> tuple[Floats | None, Tile]:
         l1 = self.graph.l1

@@ -1,0 +1,142 @@
+"""Graphs on both the rows and the columns, as in biclustering and sparse clustering.
+
+The steps are those of the multilevel method, with both sides contracted at once.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from proxcert.fast._clustering.multilevel import settings as constants
+from proxcert.fast._clustering.multilevel.sweeps import Budget
+from proxcert.fast._clustering.network import LEAST_CAPACITY, FlowGraph
+from proxcert.fast._general.context import Context, GroupIterate, GroupStart
+from proxcert.fast._general.graphs.crossed import SIDES, Blocks, Crossed, Estimate
+from proxcert.fast._general.graphs.structure import Side
+from proxcert.fast._run import Settings
+from proxcert.model import SumOfNorms
+from proxcert.model.arrays import Floats, Indices
+from proxcert.model.lanes import padded_width
+from proxcert.model.losses import Squared
+
+_GROUND = 1e60  # the mass of a further row or column of zeros, which no flow then moves
+_COARSE_WORK = 300  # sweeps, or four times those so far; they are cheap there
+_PATIENCE = 300  # sweeps between looks at a gap that the estimate says is still open
+
+
+class Checkerboard:
+    """A problem with one side on the rows, and one on the columns."""
+
+    def __init__(self, problem: SumOfNorms, sides: Sequence[Side]) -> None:
+        self._problem, self.sides = problem, sides
+        self._points = points = np.pad(problem.X, [(0, int(side.is_grounded)) for side in sides])
+        self._sides, self._masses = [], []
+        for side, table in zip(sides, (points, points.T), strict=True):
+            ordered, rows = side.ordered(np.ascontiguousarray(table))
+            # Nodes keep their numbers, as they are the other side's columns.
+            self._sides.append(replace(ordered, edges=rows.take(ordered.edges).astype(np.uint32)))
+            self._masses.append(np.where(np.arange(len(table)) < side.n_nodes, 1, _GROUND))
+
+    @staticmethod
+    def supports(problem: SumOfNorms, sides: Sequence[Side]) -> bool:
+        """Other masses would weigh the loss but not the norms across."""
+        is_plain = problem.loss == Squared() and not problem.constraints.exist
+        is_round = all(side.norm == 2 for side in sides)
+        return is_plain and is_round and bool((problem.loss_weights == 1).all())
+
+    def __call__(
+        self, context: Context, lam: float, start: GroupStart, settings: Settings
+    ) -> Iterator[GroupIterate]:
+        """An iterate whenever the estimate meets the goal, and now and then besides."""
+        problem, judge, graphs, flows = self._problem, context.judge(lam), [], []
+        for side, masses, width in zip(
+            self._sides, self._masses, self._points.shape[::-1], strict=True
+        ):
+            capacity = np.maximum(lam * side.weights, LEAST_CAPACITY)
+            graphs.append(FlowGraph(masses, side.edges, capacity, 2.0, None))
+            flows.append(side.flows_in(start.flows(problem), padded_width(width)))
+        budget = Budget(sum(len(graph.edges) for graph in graphs), settings.max_iter)
+        driver = Driver(Crossed(self._points, graphs, flows, budget))
+        aim, robust, due = (
+            max(constants.AIM * settings.tol, constants.FINEST_AIM),
+            math.inf,
+            _PATIENCE,
+        )
+        steps = driver.steps(opens=start.zeros is not None)
+        while True:
+            best, A = driver.best, self._table(driver.best.blocks)
+            objective = best.penalty + float(np.square(A - problem.X).sum()) / 2
+            if (
+                best.gap <= aim * min(objective, robust)
+                or budget.n_iter > due
+                or not budget.allows()
+            ):
+                sides = zip(self._sides, driver.ascent.sides, strict=True)
+                out = {k: F for side, own in sides for k, F in side.flows_out(own.flows).items()}
+                yield (found := context.judged(judge, A, out, settings.tol, budget.n_iter))
+                if not budget.allows():
+                    return
+                if budget.n_iter <= due and robust < math.inf:  # the caller wants more
+                    aim /= 4
+                robust, due = found.certificate.robust_objective or objective, budget.n_iter + due
+            driver.goal = max(min(aim * min(objective, robust), best.gap / 2), 1e-300)
+            next(steps)
+
+    def _table(self, blocks: Blocks) -> Floats:
+        """A, with exact zeros where it has fused with the ground."""
+        (labels, centers), (n, p) = blocks, self._problem.shape
+        A = centers.take(labels[0][:n], axis=0).take(labels[1][:p], axis=1)
+        for side, own in zip(self.sides, labels, strict=True):
+            if len(own) > side.n_nodes:
+                side.oriented(A)[own[:-1] == own[-1]] = 0
+        return A
+
+
+class Driver:
+    """Raises a `Crossed` ascent until its estimated gap meets a goal."""
+
+    def __init__(self, ascent: Crossed, goal: float = 0.0) -> None:
+        self.ascent, self.goal, self._n_sweeps = ascent, goal, 0
+        self._coarse: Blocks | None = None  # the last cycle's, which the sweeps' must beat
+        self.best: Estimate = ascent.estimate(ascent.recovered())
+
+    def steps(self, opens: bool = False) -> Iterator[None]:
+        """Sweep in ever longer rounds, with a cycle each time that their number has doubled."""
+        ascent, next_cycle = self.ascent, constants.FIRST_CYCLE
+        if opens and self._cycled(constants.SAFELY_UNSATURATED):
+            yield
+        while True:
+            if self._n_sweeps >= next_cycle:
+                next_cycle = 2 * self._n_sweeps
+                if any(map(self._cycled, constants.CONTRACTED_LOADS)):
+                    yield
+            least = constants.LEAST_ROUND if self._n_sweeps else 1
+            count = max(ascent.shortest_round, least, int(constants.GROWTH * self._n_sweeps))
+            ascent.sweep(count)
+            self._n_sweeps += count
+            found = [ascent.recovered(), *[self._coarse] * bool(self._coarse)]
+            self.best = min(map(ascent.estimate, filter(None, found)), key=lambda each: each.gap)
+            yield
+
+    def _cycled(self, inverse_load: float) -> bool:
+        """Contract the edges with this much slack, solve and balance; unless that saves little."""
+        ascent = self.ascent
+        groups: list[Indices] = [each.groups(inverse_load) for each in ascent.sides]
+        if ascent.size(groups) >= constants.MOST_KEPT * ascent.size():
+            return False
+        contracted, follow = ascent.coarsened(groups)
+        coarse, most = Driver(contracted, constants.COARSE_GOAL * self.goal), 4 * self._n_sweeps
+        steps = coarse.steps()
+        while coarse._is_open() and coarse._n_sweeps < max(_COARSE_WORK, most):
+            next(steps)
+        follow()
+        labels, centers = coarse.best.blocks
+        self._coarse = Blocks([labels[s].take(groups[s]) for s in SIDES], centers)
+        ascent.balance(self._coarse.labels, constants.BALANCE_GOAL * self.goal)
+        self.best = ascent.estimate(self._coarse)
+        return True
+
+    def _is_open(self) -> bool:
+        return self.best.gap > self.goal and self.ascent.size() > 0 and self.ascent.budget.allows()

@@ -1,0 +1,217 @@
+"""Clustering under a smooth loss, or with missing entries, as a sequence of plain clusterings.
+
+A proximal gradient step solves the plain problem for the points ``A − ∇ℓ(A)/m``, where a row's
+mass m is the loss's greatest curvature in it. That step finds the clusters and the flows. Newton's
+method then moves the clusters, which spares most further steps.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from proxcert.fast._clustering.multilevel import settings as constants
+from proxcert.fast._clustering.multilevel.driver import Driver
+from proxcert.fast._clustering.multilevel.primal import Clusters
+from proxcert.fast._clustering.multilevel.sweeps import Ascent, Budget
+from proxcert.fast._clustering.network import LEAST_CAPACITY, FlowGraph
+from proxcert.fast._general.context import Context, GroupIterate, GroupStart
+from proxcert.fast._general.graphs.newton import Fit, descend, inner
+from proxcert.fast._general.graphs.shedding import shed
+from proxcert.fast._general.graphs.structure import Side, padded
+from proxcert.fast._run import Settings
+from proxcert.model import SumOfNorms
+from proxcert.model.arrays import EPS, Floats
+from proxcert.model.constraints import as_constraints
+from proxcert.model.graph import edge_lengths
+from proxcert.model.jit import vector_kernel
+from proxcert.model.losses import Huber, Logistic, Poisson, Squared
+from proxcert.model.misfit import Misfit
+from proxcert.model.operator import Operator
+from proxcert.model.partition import components, first_members
+
+_SMOOTH = (Squared, Huber, Poisson, Logistic)
+_PATIENCE = 25  # looks at the estimate that do not halve it
+_DROP = 30  # the factor by which the prox's gap falls between looks
+_FORCING = 0.2  # the prox need only be solved to this share of the drift
+_PROX_GOAL, _NEWTON_GOAL = 0.7, 0.3  # shares of the whole
+_ROUGH = 10  # times the goal: of Newton's method at the start, before the clusters are known
+_SHEDDING = 0.1  # of the tolerance, to which Θ is brought into place
+_FLATTEST = 1e-12  # of a row's mass: the least curvature that counts as any
+
+
+class Errors(NamedTuple):
+    """An estimate of the gap once the flows are shed, and the part that no prox would mend."""
+
+    gap: float
+    drift: float
+    objective: float
+    outflow: Floats
+    conductance: Floats  # ``c/‖z‖``, how cheaply each edge's flow turns
+
+
+class ProximalGradient:
+    """A problem on one graph, in the solver's order and with its columns padded."""
+
+    def __init__(self, problem: SumOfNorms, side: Side) -> None:
+        self._problem, self.sides = problem, [side]
+        self._side, self._rows = side.ordered(side.oriented(problem.X))
+        X, W = self._inside(problem.X), self._inside(problem.loss_weights)
+        free = as_constraints(None, False, X.shape)
+        self._misfit = Misfit(problem.loss, X, W, Operator.identity(X.shape), False, free)
+        self._reach = float((problem.high - problem.low)[problem.missing].sum())
+
+    @staticmethod
+    def supports(problem: SumOfNorms, side: Side) -> bool:
+        """Bounds must be such that they change no optimum, and keep the gap finite."""
+        if not (isinstance(problem.loss, _SMOOTH) and side.norm == 2 and side.on == "rows"):
+            return False
+        if not problem.constraints.exist:
+            return not problem.missing.any()
+        is_joined = np.bincount(side.edges.ravel(), minlength=side.n_nodes) > 0
+        low, high = problem._hull(is_joined[:, None] & ~problem.missing)
+        is_finite = np.isfinite(problem.high - problem.low)[problem.missing].all()
+        return bool(is_finite and (problem.low <= low).all() and (problem.high >= high).all())
+
+    def __call__(
+        self, context: Context, lam: float, start: GroupStart, settings: Settings
+    ) -> Iterator[GroupIterate]:
+        """An iterate whenever the estimate meets the goal, and one at the end."""
+        side, misfit, judge = self._side, self._misfit, context.judge(lam)
+        A, capacity = self._inside(start.primal), np.maximum(lam * side.weights, LEAST_CAPACITY)
+        lengths = edge_lengths(A, side.edges)
+        labels = components(len(A), side.edges, lengths == 0)
+        fit = Fit.at(misfit, Clusters(labels, A.take(first_members(labels), axis=0)))
+        objective = self._loss(fit) + float((capacity * lengths).sum())
+        aim = max(constants.AIM * settings.tol, constants.FINEST_AIM)
+        fit = descend(misfit, (side.edges, capacity), fit, _ROUGH * aim * objective)
+        flows = side.flows_in(start.flows(self._problem), A.shape[1])
+        prox = Prox(side, capacity, flows, Budget(len(side.edges), settings.max_iter))
+        prox.move_to(fit, self._masses(fit), _PROX_GOAL * aim * objective, objective)
+        prox.driver.open(fit.centroids)
+        least, stalls, drift, robust, share = math.inf, 0, 0.0, math.inf, _PROX_GOAL
+        while True:
+            fit = Fit.at(misfit, prox.advance(_FORCING * drift))
+            gap, drift, objective, outflow, conductance = self._errors(prox, fit)
+            goal, budget = aim * min(objective, robust), prox.driver.ascent.budget
+            least, stalls = (gap, 0) if gap < least / 2 else (least, stalls + 1)
+            is_over = stalls > _PATIENCE or not budget.allows() or not math.isfinite(gap)
+            if gap <= goal or is_over:
+                interval, tolerance = self._interval(fit, settings.tol, objective)
+                flows = shed(
+                    prox.driver.ascent,
+                    fit.clusters.labels,
+                    outflow,
+                    conductance,
+                    interval,
+                    tolerance,
+                )
+                points = (self._outside(fit.centroids), side.flows_out(flows))
+                yield (found := context.judged(judge, *points, settings.tol, budget.n_iter))
+                if is_over:
+                    return
+                robust = found.certificate.robust_objective or robust
+                aim = max(min(aim, gap / min(objective, robust)) / 4, constants.FINEST_AIM)
+                goal = aim * min(objective, robust)
+            if drift > gap / 3:
+                fit = descend(misfit, (side.edges, capacity), fit, _NEWTON_GOAL * goal, outflow)
+                prox.move_to(fit, self._masses(fit), max(share * goal, _FORCING * drift), objective)
+            else:  # the loss is flatter than the masses, and so feels the prox's error more
+                share = min(share, _PROX_GOAL * prox.driver.best.gap / gap)
+                prox.driver.goal = share * goal
+
+    def _errors(self, prox: "Prox", fit: Fit) -> Errors:
+        ascent, best = prox.driver.ascent, prox.driver.best
+        graph = ascent.graph
+        lengths = edge_lengths(fit.centroids, graph.edges)
+        conductance = graph.capacity / np.maximum(lengths, self._problem.misfit.spread / 100)
+        outflow = (prox.points - ascent.positions) * graph.masses[:, None]
+        nodes = (fit.slopes, fit.bends, graph.masses, graph.at_nodes(conductance))
+        excess, drift = _errors(nodes, outflow, fit.centroids, prox.points)
+        return Errors(
+            best.gap + excess, drift, self._loss(fit) + best.penalty, outflow, conductance
+        )
+
+    def _interval(
+        self, fit: Fit, tol: float, objective: float
+    ) -> tuple[tuple[Floats, Floats], float]:
+        """For the outflow −Θ, with a tolerance: inside the domain of ℓ*, and ℓ′ where that is flat."""
+        share, (least, most) = max(_SHEDDING * tol, 100 * EPS), self._misfit.edges
+        slopes, is_bent = fit.slopes * (1 - share), fit.bends > 0
+        high, low = (np.where(is_bent, (slopes + end) / -2, -slopes) for end in (least, most))
+        return (low, high), share / 2 * min(self._misfit.force, objective / (self._reach or 1e-300))
+
+    def _masses(self, fit: Fit) -> Floats:
+        misfit = self._misfit
+        masses = (misfit.weights if misfit.loss._of_residual else fit.bends).max(axis=1)
+        return np.maximum(masses, _FLATTEST * masses.max() or 1.0)
+
+    def _loss(self, fit: Fit) -> float:
+        misfit = self._misfit
+        return inner(misfit.weights, misfit.values(fit.centroids - misfit.center))
+
+    def _inside(self, A: Floats) -> Floats:
+        return padded(A.take(self._rows, axis=0))
+
+    def _outside(self, centroids: Floats) -> Floats:
+        A = np.empty(self._problem.shape)
+        A[self._rows] = centroids[:, : A.shape[1]]
+        return A
+
+
+class Prox:
+    """The plain clustering problem of a step. Its flows carry over as its points move."""
+
+    def __init__(self, side: Side, capacity: Floats, flows: Floats, budget: Budget) -> None:
+        self._side, self._capacity, self._flows, self._budget = side, capacity, flows, budget
+        self._ascent: Ascent | None = None
+
+    def move_to(self, fit: Fit, masses: Floats, goal: float, objective: float) -> None:
+        """The gradient step from a fit. Masses that are still about right stay, with the momentum."""
+        ascent = self._ascent
+        if ascent and np.abs(masses / ascent.graph.masses - 1).max() < 0.5:
+            points = fit.centroids - fit.slopes / ascent.graph.masses[:, None]
+            ascent.correct(ascent.positions + (points - self.points))
+        else:
+            graph = FlowGraph(masses, self._side.edges, self._capacity, 2.0, self._side.bands)
+            points = fit.centroids - fit.slopes / masses[:, None]
+            flows, inverse_load = graph.clipped(ascent.flows if ascent else self._flows)
+            positions = points - graph.displacements(flows)
+            ascent = Ascent(graph, flows, positions, inverse_load, self._budget)
+        self.points: Floats = points
+        self.driver = Driver(ascent, goal, constants.FAR_GAP * objective)
+        self._steps = self.driver.steps()
+
+    def advance(self, enough: float) -> Clusters:
+        """Step until the gap meets the goal, or has fallen far, or has halved and is ``enough``."""
+        driver = self.driver
+        due = max(driver.best.gap / _DROP, min(enough, driver.best.gap / 2), driver.goal)
+        deadline = driver.ascent.after(max(constants.STUBBORN, self._budget.n_iter))
+        if self._ascent and self._budget.allows():  # the flows must follow each move
+            next(self._steps)
+        while driver.best.gap > due and self._budget.allows(deadline):
+            next(self._steps)
+        self._ascent = driver.ascent
+        return driver.best.clusters
+
+
+@vector_kernel
+def _errors(
+    nodes: tuple[Floats, Floats, Floats, Floats], outflow: Floats, centroids: Floats, points: Floats
+) -> tuple[float, float]:
+    """What the loss adds to the prox's gap, to second order; and the drift.
+
+    An entry where the loss is straight sheds its error, and so yields as its node's edges do.
+    """
+    (slopes, bends, masses, conductance), excess, drift = nodes, 0.0, 0.0
+    for i in range(len(masses)):
+        mass, least = masses[i], _FLATTEST * masses[i]
+        for k in range(slopes.shape[1]):
+            ease = 1 / (max(bends[i, k] if bends[i, k] > 0 else conductance[i], least))
+            pull = mass * (points[i, k] - centroids[i, k])
+            excess += (slopes[i, k] + outflow[i, k]) ** 2 * ease - (
+                outflow[i, k] - pull
+            ) ** 2 / mass
+            drift += (slopes[i, k] + pull) ** 2 * ease
+    return excess / 2, drift / 2
