@@ -64,7 +64,7 @@ class Solver:
         if is_flat and settings.method == "auto" and self._general_stages[0][0] is not admm:
             self.route = None
 
-    @property
+    @cached_property
     def width(self) -> int:
         """How many λ to solve side by side. Only ADMM minds much a start from further off.
 

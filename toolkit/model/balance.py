@@ -71,13 +71,18 @@ class Outflow:
         for operator, Y, size in shares:
             U += operator.adjoint(Y)
             error += gamma(1) * (operator.depths + (size + len(shares) + 6)) * operator.traffic(Y)
-        self.dual, self.sums, self.blur = dual, U + ENDS * error, error
+        self.dual, self.sums, self.blur = dual, ENDS * error, error
+        self.sums += U
         self.residual: Floats | None = self.sums
         self.unscaled: Outflow | None = None
         if dual.theta is None:
             self.theta = misfit.answering(self.sums)
             clipped = (self.theta != -misfit.mobility * self.sums) | (W == 0)
-            self.residual = clipped * (W * self.theta + self.sums) if clipped.any() else None
+            self.residual = None
+            if clipped.any():
+                self.residual = W * self.theta
+                self.residual += self.sums
+                self.residual *= clipped
         else:
             self.theta = (misfit.mobility * dual.theta).clip(misfit.least, misfit.most) + 0 * ENDS
         self.is_balanced = self.is_nearly_balanced = True
@@ -88,7 +93,7 @@ class Outflow:
             excess = np.array([self.residual.max(axis=0), -self.residual.min(axis=0)])
             excess *= constraints.open_ends
             self.is_balanced = self.is_nearly_balanced = bool((excess <= self.blur).all())
-            if dual.theta is None and (excess > 0)[np.not_equal(misfit.edges, 0)].any():
+            if dual.theta is None and ((excess > 0) & misfit.has_room).any():
                 self.is_balanced = False
 
     @cached_property

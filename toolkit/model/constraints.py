@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from proxcert.model.arrays import EPS, Floats, Immutable, Mask
 from proxcert.model.jit import kernel
+from proxcert.model.operator import plain
 
 Bounds = tuple[ArrayLike | None, ArrayLike | None]
 
@@ -43,8 +44,7 @@ class Constraints(Immutable):
         """
         if self.simplex:
             V = V - self._price(V.mean(axis=0))  # any multiplier of the sums gives a bound
-        below, above = np.where(self.open_ends, reach, [A - self.low, self.high - A])
-        return np.asarray(np.maximum(V * below, -V * above))
+        return _regret(plain(V), plain(A), self.low, self.high, plain(reach))
 
     def _price(self, V: Floats) -> Floats:
         """For each row, the value of V at which filling the cheapest entries first reaches 1."""
@@ -80,6 +80,18 @@ def _column(bound: ArrayLike, shape: tuple[int, ...]) -> Floats:
     """Where A has one column, a vector holds a bound for each row."""
     values = np.asarray(bound, np.float64)
     return values[:, None] if values.ndim == 1 and shape[1] == 1 else values
+
+
+@kernel
+def _regret(V: Floats, A: Floats, low: Floats, high: Floats, reach: Floats) -> Floats:
+    regret = np.empty(V.shape)
+    for i in range(A.shape[0]):
+        for k in range(A.shape[1]):
+            below = A[i, k] - low[i, k] if low[i, k] > -np.inf else reach[i, k]
+            above = high[i, k] - A[i, k] if high[i, k] < np.inf else reach[i, k]
+            for end in range(len(V)):
+                regret[end, i, k] = max(V[end, i, k] * below, -V[end, i, k] * above)
+    return regret
 
 
 @kernel

@@ -20,6 +20,7 @@ from proxcert.model.jit import kernel
 from proxcert.model.losses import BuiltIn
 from proxcert.model.misfit import Misfit, require_fenchel_young
 from proxcert.model.norms import capping, require_holder
+from proxcert.model.operator import plain
 from proxcert.model.rounding import UNIT, gamma, sum_error, two_sum
 from proxcert.model.solution import Certificate
 from proxcert.model.term import Part
@@ -114,7 +115,9 @@ class _Point:
             self._error = error + 2 * UNIT * np.abs(self.a)
         else:
             self.a, self._error, size = self.A - misfit.center, np.zeros(self.A.shape), abs(self.A)
-        self._values = misfit.values(self.a + ENDS * (self._error + SPACING * size))
+        ends = ENDS * (self._error + SPACING * size)
+        ends += self.a
+        self._values = misfit.values(ends)
         self._capped = self._values[1]
         if misfit.loss._of_residual:  # only a residual has a length to cap
             moves = self.a * (misfit.weights > 0)
@@ -160,9 +163,9 @@ class _Point:
             )
         )
         if outflow.residual is not None:
-            spacing = 2 * SPACING * np.abs(A * outflow.residual[1])
-            noise = 2 * (regret.max(axis=0) - regret.min(axis=0) + outflow.blur * self._reach)
-            sums[3] += np.maximum(regret[1] - noise - spacing, 0).sum()
+            sums[3] += _reducible(
+                regret, plain(A * outflow.residual[1]), plain(outflow.blur * self._reach)
+            )
             sums[2] += regret.max(axis=0).sum() if misfit.is_coupled else 0
             if misfit.constraints.simplex:  # rows sum to 1 only to rounding
                 sums[1] += gamma(8 * A.shape[1]) * np.abs(outflow.residual[1]).max(axis=1).sum()
@@ -183,7 +186,7 @@ class _Point:
 
 
 class _Penalty(NamedTuple):
-    """A part's Z, with the error and the size of each entry's sum, and each group's c and ``‖z‖``."""
+    """A part's Z, with the error and size of each entry's sum, and each group's c and ‖z‖."""
 
     Z: Floats
     error: Floats
@@ -234,6 +237,18 @@ def _penalty_sums(
         share = cap / math.sqrt(square) if square > cap * cap else 1.0
         robust += max(values[g] - spacing, 0.0) * share
     return total + carry, (d + 4) * UNIT * total + all_errors, gap, reducible, robust
+
+
+@kernel
+def _reducible(regret: Floats, products: Floats, blur: Floats) -> float:
+    """The part of the regret that is neither rounding in V, nor the spacing of A in ``A·V``."""
+    total = 0.0
+    for i in range(blur.shape[0]):
+        for k in range(blur.shape[1]):
+            low, middle, high = regret[0, i, k], regret[1, i, k], regret[2, i, k]
+            noise = 2 * (max(low, middle, high) - min(low, middle, high) + blur[i, k])
+            total += max(middle - noise - 2 * SPACING * abs(products[i, k]), 0.0)
+    return total
 
 
 @kernel

@@ -167,7 +167,8 @@ class _Residual(BuiltIn):
     def _value(self, A: Floats, X: Floats) -> Floats:
         Theta = (R := A - X).clip(*self._slopes)
         R -= Theta / 2
-        return Theta * R
+        R *= Theta
+        return R
 
     def _conjugate(self, Theta: Floats, X: Floats) -> Floats:
         return Theta * (X + self._softness / 2 * Theta)

@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from proxcert.model.arrays import Floats
+from proxcert.model.arrays import Floats, Mask
 from proxcert.model.constraints import Constraints
 from proxcert.model.losses import BuiltIn, Loss
 from proxcert.model.operator import Operator
@@ -90,6 +90,11 @@ class Misfit:
         return W * np.where(W > 0, self.least, 0), W * np.where(W > 0, self.most, 0)
 
     @cached_property
+    def has_room(self) -> Mask:
+        """Which of the `edges` are not at 0, so that scaling can bring Θ within them."""
+        return np.not_equal(self.edges, 0)
+
+    @cached_property
     def reach(self) -> Floats:
         """``|Z|ᵀ1``, the most that a Θ of size 1 adds to ``ZᵀΘ``; its mean where it is 0."""
         sums = self.model.traffic(np.ones(self.x.shape))
@@ -110,9 +115,9 @@ class Misfit:
 
     def answering(self, U: Floats) -> Floats:
         """The best ``θ = Θ/W`` for an outflow U, where there is no coupling: ``−U/W``, clipped."""
-        return np.asarray(
-            np.minimum(np.maximum(-self.mobility * U, self._useful[0]), self._useful[1])
-        )
+        theta = -self.mobility * U
+        np.maximum(theta, self._useful[0], out=theta)
+        return np.minimum(theta, self._useful[1], out=theta)
 
     @cached_property
     def _useful(self) -> tuple[Floats, Floats]:

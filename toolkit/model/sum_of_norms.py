@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -252,8 +252,12 @@ class SumOfNorms(Immutable):
 
     def _objective(self, lam: float, A: Floats) -> float:
         """At a feasible A."""
+        return self._unsupported(lam, A).objective
+
+    def _unsupported(self, lam: float, A: Floats) -> Certificate:
+        """The certificate of a feasible A, with the dual point 0."""
         idle = Dual([np.zeros(part.shape) for part in self.parts], np.zeros(self.X.shape))
-        return Judge(self, lam)([A], idle).certificate.objective
+        return Judge(self, lam)([A], idle).certificate
 
     def _penalty(self, A: Floats) -> float:
         """The sum that λ multiplies."""
@@ -298,6 +302,11 @@ class SumOfNorms(Immutable):
         return packed if dual.theta is None else np.append(packed, dual.theta)
 
     @property
+    def _first_graph(self) -> int:
+        """The place of the first term on a graph, or 0."""
+        return next((t for t, term in enumerate(self.terms) if term.graph), 0)
+
+    @property
     def _n_flows(self) -> int:
         return sum(math.prod(layout.shape) for layout in self.layouts)
 
@@ -328,6 +337,10 @@ class SumOfNorms(Immutable):
                     bound = norm.sizes(F, dual=True) * norm.sizes(Z)
                     require_holder(np.einsum("gk,gk->g", F, Z), bound)
         return self.parts
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """The arguments alone, as what follows from them is many times as large."""
+        return partial(SumOfNorms, **self._options), (self.X, self.terms, self.loss_weights)
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex()}$$"

@@ -49,9 +49,7 @@ class SumOfNormsSolution(Fusing):
     @property
     def labels(self) -> Indices:  # type: ignore[override]
         """The `clusters` of the first term on a graph."""
-        return self.clusters(
-            next((t for t, term in enumerate(self.problem.terms) if term.graph), 0)
-        )
+        return self.clusters(self.problem._first_graph)
 
     @property
     def flows(self) -> list[Floats]:

@@ -97,7 +97,7 @@ class ProximalGradient:
             goal, budget = aim * min(objective, robust), prox.driver.ascent.budget
             least, stalls = (gap, 0) if gap < least / 2 else (least, stalls + 1)
             is_over = stalls > _PATIENCE or not budget.allows() or not math.isfinite(gap)
-            if gap <= goal or is_over:
+            if is_judged := gap <= goal or is_over:
                 interval, tolerance = self._interval(fit, settings.tol, objective)
                 flows = shed(
                     prox.driver.ascent,
@@ -112,10 +112,12 @@ class ProximalGradient:
                 if is_over:
                     return
                 robust = found.certificate.robust_objective or robust
-                aim = max(min(aim, gap / min(objective, robust)) / 4, constants.FINEST_AIM)
+                aim = max(min(aim, gap / min(objective, robust)) / 2, constants.FINEST_AIM)
                 goal = aim * min(objective, robust)
-            if drift > gap / 3:
-                fit = descend(misfit, (side.edges, capacity), fit, _NEWTON_GOAL * goal, outflow)
+            if drift > gap / 3 or is_judged:
+                fit = descend(
+                    misfit, (side.edges, capacity), fit, _NEWTON_GOAL * min(goal, drift), outflow
+                )
                 prox.move_to(fit, self._masses(fit), max(share * goal, _FORCING * drift), objective)
             else:  # the loss is flatter than the masses, and so feels the prox's error more
                 share = min(share, _PROX_GOAL * prox.driver.best.gap / gap)
@@ -202,13 +204,14 @@ def _errors(
 ) -> tuple[float, float]:
     """What the loss adds to the prox's gap, to second order; and the drift.
 
-    An entry where the loss is straight sheds its error, and so yields as its node's edges do.
+    An entry where the loss is straight sheds its error: edges turn, and neighbours take it up.
     """
     (slopes, bends, masses, conductance), excess, drift = nodes, 0.0, 0.0
     for i in range(len(masses)):
         mass, least = masses[i], _FLATTEST * masses[i]
+        straight = 1 / mass + 1 / max(conductance[i], least)
         for k in range(slopes.shape[1]):
-            ease = 1 / (max(bends[i, k] if bends[i, k] > 0 else conductance[i], least))
+            ease = 1 / max(bends[i, k], least) if bends[i, k] > 0 else straight
             pull = mass * (points[i, k] - centroids[i, k])
             excess += (slopes[i, k] + outflow[i, k]) ** 2 * ease - (
                 outflow[i, k] - pull

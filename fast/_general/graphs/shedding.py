@@ -34,7 +34,9 @@ Links = tuple[
 ]  # edges, capacities, conductances, and which are active
 Nodes = tuple[Floats, Floats, Floats]  # the outflow, and the least and the most that it may be
 
-_SOFTNESS = 0.05  # the cost of turning a flow, beside that of an outflow that stays out of place
+# An error in the outflow counts so many times as much as the turn that would mend it, and more with
+# each pass, as it may have to leave by weak edges.
+_URGENCY, _RISE = 5.0, 1.4
 _MOST_PASSES, _MOST_WORK = 200, 12  # the second counts only the edges that move
 
 
@@ -91,13 +93,13 @@ def _shared_out(nodes: Nodes, labels: Indices) -> Floats:
 
 
 def _relax(links: Links, flows: Floats, nodes: Nodes, tolerance: float) -> None:
-    """An edge turns in proportion to its conductance, as that costs least."""
-    (edges, capacity, conductance, is_active), width = links, flows.shape[1]
+    """A node's edges share what it needs by their conductance, as that costs least."""
+    (edges, _, conductance, _), width = links, flows.shape[1]
     if (is_open := _open_nodes(nodes, tolerance)).any():
-        sums = totals(conductance.repeat(2), edges.ravel(), len(is_open)).take(edges)
-        softness = _SOFTNESS * np.minimum(*sums.T) / np.maximum(conductance, 1e-100 * sums.max())
-        tile = tile_for(width, one_row=width <= 2)
-        _turn((edges, capacity, softness, is_active), flows, nodes, is_open, tolerance, tile)
+        urgency = _URGENCY / (totals(conductance.repeat(2), edges.ravel(), len(is_open)) + 1e-200)
+        _turn(
+            links, flows, nodes, (is_open, urgency), tolerance, tile_for(width, one_row=width <= 2)
+        )
 
 
 @kernel
@@ -113,32 +115,41 @@ def _open_nodes(nodes: Nodes, tolerance: float) -> Mask:
 
 @kernel
 def _turn(
-    links: Links, flows: Floats, nodes: Nodes, is_open: Mask, tolerance: float, tile: Tile
+    links: Links,
+    flows: Floats,
+    nodes: Nodes,
+    state: tuple[Mask, Floats],
+    tolerance: float,
+    tile: Tile,
 ) -> None:
     """One edge after another, but only those with an end that is open.
 
-    Each takes the change that best meets what its ends need, at a cost of ``softness`` for its
-    size. A column that is pinned at neither end is the cheapest, and so restores the flow's length.
+    Each takes the change δ that minimises ``‖δ‖²/conductance + Σ urgency·‖need left‖²``, over its
+    ends. A column that is pinned at neither end is the cheapest, and so restores the flow's length.
     """
-    (edges, capacity, softness, is_active), (outflow, low, high) = links, nodes
+    (edges, capacity, conductance, is_active), (outflow, low, high) = links, nodes
+    (is_open, urgency), rise = state, 1.0
     scratch, n_moved = np.empty((2, flows.shape[1])), 0
     change, ease = block(0, 1, tile), block(1, 2, tile)
     for _ in range(_MOST_PASSES):
-        before = n_moved
+        before, rise = n_moved, min(_RISE * rise, 1e4)
         for start in range(len(edges)):
             if not (is_open[edges[start, 0]] or is_open[edges[start, 1]]):
                 continue
             e, n_moved = block(start, len(edges), tile), n_moved + 1
             (i, j), c, scale = ends(edges, e), capacity[start], 1 / capacity[start]
+            here = rise * conductance[start] * urgency[edges[start, 0]]
+            there = rise * conductance[start] * urgency[edges[start, 1]]
             square = along = yielding = 0.0
             for k in columns(flows, tile):
                 u, v, f = get(outflow, i, k), get(outflow, j, k), scale * get(flows, e, k)
                 under, over = get(low, i, k) - u, u - get(high, i, k)
                 its_under, its_over = get(low, j, k) - v, v - get(high, j, k)
-                pins = where(max(under, over) > -tolerance, 1.0, 0.0)
-                pins += where(max(its_under, its_over) > -tolerance, 1.0, 0.0)
-                need = max(under, 0.0) - max(over, 0.0) - max(its_under, 0.0) + max(its_over, 0.0)
-                own = put(scratch, ease, k, 1 / (pins + softness[start]))
+                pins = where(max(under, over) > -tolerance, here, 0.0)
+                pins += where(max(its_under, its_over) > -tolerance, there, 0.0)
+                need = here * (max(under, 0.0) - max(over, 0.0))
+                need -= there * (max(its_under, 0.0) - max(its_over, 0.0))
+                own = put(scratch, ease, k, 1 / (pins + 1))
                 along += f * put(scratch, change, k, own * need * scale)
                 square, yielding = square + f * f, yielding + own * f * f
             # To first order, an active edge's flow keeps its length, and no other passes c.

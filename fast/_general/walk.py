@@ -1,0 +1,88 @@
+"""Walk up a grid of λ with the general solver, and on graphs leap where little changes.
+
+The optimum is concave in λ, so the chord between two lower bounds is one too. The objective of a
+fixed A is linear in λ. Between two solves, the first one's A thus gets a gap at no cost.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from proxcert.fast._general.level import Level, Stored, stored
+from proxcert.fast._general.solver import Solver
+from proxcert.fast._path import FAR
+from proxcert.fast._run import Monitor
+from proxcert.fast._threads import threaded
+from proxcert.model.arrays import Floats
+from proxcert.model.rounding import gamma
+from proxcert.model.sum_of_norms_solution import SumOfNormsSolution
+
+_EARLY_STRIDE = 4  # of a default grid's steps, while nothing is fused
+_LEAP = 0.5  # the share of the tolerance that a chord is expected to lose
+
+
+def walk(solver: Solver, may_skip: bool, rising: Floats, monitor: Monitor) -> Iterator[Stored]:
+    """A level for each λ. With ``may_skip``, fewer before the first that has a cluster."""
+    sides, grid = solver.route.sides if solver.route else [], rising.tolist()
+    known: list[SumOfNormsSolution] = []
+
+    def solved(lambdas: list[float]) -> Iterator[Stored]:
+        for first in range(0, len(lambdas), solver.width):
+            level = partial(solver.solve, known=known[-2:], monitor=monitor)
+            found = threaded(level, lambdas[first : first + solver.width])
+            known[:] = [*known, *found][-2:]
+            yield from (stored(each, sides) for each in found)
+
+    while grid:
+        is_early = may_skip and len(known) == 2 and _is_unfused(known[-1])
+        count = 0 if not sides else _EARLY_STRIDE - 1 if is_early else _reach(known, grid, solver)
+        if not 0 < count < len(grid):
+            yield from solved(grid[: solver.width])
+            grid = grid[solver.width :]
+            continue
+        low, high = known[-1], solver.solve(grid[count], known, monitor)
+        if not (is_early and _is_unfused(high)):
+            between = list(_on_chord(stored(low, sides), high, grid[:count], solver.settings.tol))
+            yield from between
+            yield from solved(grid[len(between) : count])
+        known[:], grid = [known[-1], high], grid[count + 1 :]
+        yield stored(high, sides)
+
+
+def _is_unfused(solution: SumOfNormsSolution) -> bool:
+    pairs = zip(solution.zeros, solution.problem.layouts, strict=True)
+    return not any(zeros[layout.weights > 0].any() for zeros, layout in pairs)
+
+
+def _reach(known: list[SumOfNormsSolution], grid: list[float], solver: Solver) -> int:
+    """How many λ the next chord should pass, by how fast the penalty fell between the last two."""
+    if len(known) < 2 or _is_unfused(last := known[1]):
+        return 0
+    if not all(map(np.array_equal, known[0].zeros, last.zeros)):
+        return 0
+    step = last.lam - known[0].lam
+    fall = abs(solver.problem._penalty(known[0].primal) - solver.problem._penalty(last.primal))
+    lengths = np.array(grid) - last.lam
+    is_near = lengths <= min(FAR * step, (FAR - 1) * last.lam)  # so that the flows extrapolate
+    allowed = _LEAP * solver.settings.tol * last.objective - last.gap
+    return int(np.count_nonzero(is_near & (fall / 2 * lengths <= allowed * step / lengths))) - 1
+
+
+def _on_chord(
+    low: Stored, high: SumOfNormsSolution, grid: list[float], tol: float
+) -> Iterator[Level]:
+    """Levels with the centroids of ``low``, for as long as the chord certifies them."""
+    if not (isinstance(low, Level) and low.converged and high.converged):
+        return
+    far = high.problem._unsupported(high.lam, low.centroids)
+    outliers = far.objective - far.robust_objective
+    for lam in grid:
+        t = (lam - low.lam) / (high.lam - low.lam)
+        objective = (1 - t) * low.objective + t * far.objective
+        lower = (1 - t) * low.dual_objective + t * high.dual_objective
+        margin = gamma(16) * far.objective
+        if not (gap := objective - lower + 3 * margin) <= tol * (objective - outliers):
+            return
+        yield replace(low, lam=lam, objective=objective + margin, gap=gap, n_iter=0)
