@@ -20,7 +20,7 @@ from proxcert.model import ClusteringProblem, ClusteringSolution, SumOfNorms, Su
 from proxcert.model.solution import warn_unless_solved
 from proxcert.model.validation import as_kind, as_lam
 
-ClusteringMethod = Literal["auto", "tree_dp", "multilevel", "admm"]
+ClusteringMethod = Literal["auto", "tree_dp", "min_cuts", "multilevel", "admm"]
 GeneralMethod = Literal["auto", "multilevel", "admm", "interior_point"]
 Screening = Literal["auto", "gap", "eater", "cigar"] | None
 

@@ -16,6 +16,7 @@ from proxcert.fast._clustering.network import Network
 from proxcert.fast._run import Settings, Start
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.jit import kernel, unroll
+from proxcert.model.lanes import SCALAR, block
 from proxcert.model.norms import clip_l1
 from proxcert.model.partition import averaged, components
 
@@ -123,6 +124,7 @@ def _step(
     for i in range(len(points)):
         for k in range(p):
             residual[i, k] = masses[i] * (points[i, k] - centroids[i, k])
+    as_table = new.reshape(1, p)
     for e in range(len(edges)):
         i, j, rho = edges[e, 0], edges[e, 1], penalty[e]
         if relaxation:
@@ -135,7 +137,8 @@ def _step(
                 new[k] = give * trial[k]
                 square += new[k] ** 2
             if l1:
-                clip_l1(new, capacity[e], p)
+                row = block(0, 1, SCALAR)
+                clip_l1(as_table, row, capacity[e], flows, block(e, len(edges), SCALAR), SCALAR)
             elif square >= capacity[e] ** 2:
                 _clip_l2(new, capacity[e])
             for k in range(p):

@@ -92,7 +92,8 @@ class Contracted(Network):
         """The verdict on the user's problem; see the class."""
         own, shift, stretch = super().certify(centroids, flows), self.data_error, 0.0
         if self.offset:  # centroids round once more on their way out, and equal ones alike
-            move = gamma(1) * (self.offset + np.abs(centroids).max(initial=0)) * flows.shape[1]
+            size = self.offset + np.abs(centroids).max(initial=0)
+            move = gamma(1) * size * max(flows.shape[1], 4)  # a turn doubles, and rounds too
             shift += move * math.sqrt(self.masses.sum())
             stretch = 4 * move * float(self.capacity @ self.differences(centroids).any(axis=1))
         error = _allowance(own.objective, self.rounding, shift) + stretch

@@ -144,10 +144,10 @@ def path(
 ) -> ClusteringPath:
     """See `fast.path`."""
     solver = Solver(problem, settings)
-    if not certify and (not is_plain(settings) or settings.method == "tree_dp"):
+    if not certify and (not is_plain(settings) or settings.method in ("tree_dp", "min_cuts")):
         raise ValueError(
             "certify=False merges on the multilevel method's guesses, "
-            "so it takes neither ADMM nor screening nor tree_dp"
+            "so it takes no other method, and no screening"
         )
     grid = whole_grid(solver.presolve) if lambdas is None else lambdas
     problem.capacity(grid.max())  # refuses a λ that overflows

@@ -19,7 +19,7 @@ from proxcert.model.rounding import gamma
 from proxcert.model.validation import as_kind, as_lam
 
 # Finding the order can take as long as a warm solve, so it lasts as long as its problem does.
-_ORDERS: WeakKeyDictionary[ClusteringProblem, Order] = WeakKeyDictionary()
+_ORDERS: WeakKeyDictionary[ClusteringProblem, dict[int, Order]] = WeakKeyDictionary()
 
 
 class Presolve:
@@ -28,14 +28,17 @@ class Presolve:
     The order rests on the points' values, so row order does not affect the arithmetic. For
     q = 1 the columns are independent: each becomes a one-column copy of the graph, and fuses
     on its own. For q = 2, columns of zeros may be added, to fill vector registers.
+
+    With ``may_turn``, q = ∞ in the plane becomes q = 1, with twice the masses; see `turned`.
     """
 
-    def __init__(self, problem: ClusteringProblem) -> None:
+    def __init__(self, problem: ClusteringProblem, may_turn: bool = False) -> None:
         self.problem = as_kind(problem, "problem", ClusteringProblem)
         X, graph = problem.X, problem.graph
-        self.copies = copies = X.shape[1] if problem.norm == 1 else 1
-        if (order := _ORDERS.get(problem)) is None:
-            order = _ORDERS[problem] = Order.of(X, graph, copies)
+        self._is_turned = may_turn and is_turnable(problem)
+        self.copies = copies = X.shape[1] if problem.norm == 1 or self._is_turned else 1
+        if (order := _ORDERS.setdefault(problem, {}).get(copies)) is None:
+            order = _ORDERS[problem][copies] = Order.of(X, graph, copies)
         self._rows, self._edges, ends, bands = order
         n, self._node_of_row = len(self._rows), places_among(self._rows, len(X))
 
@@ -47,11 +50,11 @@ class Presolve:
             if (distant := np.abs(centers) > problem.robust_scale).any():
                 self._centers = (centers * distant)[graph.components[self._rows]]
                 points -= self._centers
-        self._width = padded_width(X.shape[1]) if problem.norm == 2 else X.shape[1]
+        self._width = padded_width(X.shape[1]) if problem.norm == 2 or may_turn else X.shape[1]
         offsets = np.arange(copies, dtype=np.uint32)[:, None, None] * np.uint32(n)
         self._unit = unit = Network(
-            points=self._stack(points),
-            masses=np.tile(problem.sample_weight.take(self._rows), copies),
+            points=self._stack(points, 0.5),
+            masses=np.tile(problem.sample_weight.take(self._rows), copies) * (1 + self._is_turned),
             edges=(ends + offsets).reshape(-1, 2) if copies > 1 else ends,
             capacity=np.tile(graph.weights.take(self._edges), copies),
             norm=problem.norm if X.shape[1] > copies else 2.0,
@@ -60,8 +63,8 @@ class Presolve:
             data_error=0.0,
         )
         self._least_weight = float(unit.capacity.min(initial=np.inf))
-        if self._centers is not None:
-            self._unit = replace(unit, data_error=gamma(1) * unit.size(unit.points))
+        if n_roundings := (self._centers is not None) + self._is_turned:
+            self._unit = replace(unit, data_error=gamma(n_roundings) * unit.size(unit.points))
 
     def network(self, lam: float) -> Network:
         """The problem at this λ."""
@@ -80,9 +83,10 @@ class Presolve:
         """
         unit, m = self._unit, len(self._edges)
         speed, (i, j) = unit.at_nodes(unit.capacity) / unit.masses, unit.edges[:m].T
-        if unit.l1 or self.copies > 1:
-            steps = self._unstack(unit.differences(unit.points))
-            distance = np.linalg.norm(steps, self.problem.dual_norm, axis=1)
+        if self.copies > 1:
+            distance = np.abs(unit.differences(unit.points)).reshape(self.copies, -1).max(axis=0)
+        elif unit.l1:
+            distance = np.abs(unit.differences(unit.points)).sum(axis=1)
         else:
             distance = edge_lengths(unit.points, unit.edges)
         fusions: Floats = distance / np.maximum(speed.take(i) + speed.take(j), 1e-150)
@@ -90,7 +94,11 @@ class Presolve:
 
     def is_exact(self, lam: float) -> bool:
         """Whether the network at ``lam`` has the user's own numbers, and so the same gap."""
-        return self._centers is None and lam * self._least_weight > LEAST_CAPACITY
+        return (
+            self._centers is None
+            and not self._is_turned
+            and lam * self._least_weight > LEAST_CAPACITY
+        )
 
     def apply(self, start: WarmStart | None) -> WarmStart:
         """A user's start, as one on the network; by default the solution at λ = 0."""
@@ -100,12 +108,12 @@ class Presolve:
         if start is None:
             return WarmStart(0.0, Start(points, flows))
         if start.point.dual.any():
-            flows = self._stack(start.point.dual.take(self._edges, axis=0) * self._signs)
+            flows = self._stack(start.point.dual.take(self._edges, axis=0) * self._signs, 1.0)
         return WarmStart(start.lam, Start(self.centroids_in(start.point.primal), flows))
 
     def invert(self, point: Start, lam: float) -> Start:
         """The network's centroids and feasible flows at ``lam``, as the user's."""
-        centroids, inside = self.problem.X.copy(), self._unstack(point.primal)
+        centroids, inside = self.problem.X.copy(), self._unstack(point.primal, 1.0)
         put_rows(centroids, self._rows, inside if self._centers is None else inside + self._centers)
         return Start(centroids, self._flows_out(point.dual, lam))
 
@@ -122,7 +130,7 @@ class Presolve:
             parts = components(n, self.edges[: len(fused)], fused)
         out, firsts = renumbered(parts, self._node_of_row)
         nodes = self._node_of_row.take(firsts)
-        inside = self._unstack(centers.take(labels.reshape(-1, n)[:, nodes].ravel(), axis=0))
+        inside = self._unstack(centers.take(labels.reshape(-1, n)[:, nodes].ravel(), axis=0), 1.0)
         if self._centers is not None:
             inside = inside + self._centers.take(nodes, axis=0)
         if n < len(out):  # a row without an edge stays where it is
@@ -152,13 +160,13 @@ class Presolve:
             return np.zeros((len(kept), self.problem.X.shape[1]))
         places = np.zeros(len(kept), np.int64)
         places[self._edges] = np.arange(len(self._edges))
-        out = (self._unstack(flows) * self._signs).take(places, axis=0)
+        out = (self._unstack(flows, 0.5) * self._signs).take(places, axis=0)
         return np.ascontiguousarray(out if kept.min() == 1 else out * kept[:, None])
 
     def centroids_in(self, centroids: Floats) -> Floats:
         """The user's (n, p) centroids, as centroids of the network."""
         inside = centroids.take(self._rows, axis=0)
-        return self._stack(inside if self._centers is None else inside - self._centers)
+        return self._stack(inside if self._centers is None else inside - self._centers, 0.5)
 
     @cached_property
     def _signs(self) -> Indices:
@@ -167,18 +175,36 @@ class Presolve:
         is_same = tails == self.problem.graph.edges[self._edges, 0]
         return np.where(is_same, np.int8(1), np.int8(-1))[:, None]
 
-    def _stack(self, table: Floats) -> Floats:
+    def _stack(self, table: Floats, scale: float) -> Floats:
+        """``scale`` is that of a turn: points halve on their way in, and flows on their way out."""
+        if self._is_turned:
+            table = scale * turned(table)
         if self.copies > 1:
             return table.T.reshape(-1, 1).copy()
         spare = self._width - table.shape[1]
         return np.pad(table, [(0, 0), (0, spare)]) if spare else table
 
-    def _unstack(self, table: Floats) -> Floats:
-        return (
-            table.reshape(self.copies, -1).T
-            if self.copies > 1
-            else table[:, : self.problem.X.shape[1]]
-        )
+    def _unstack(self, table: Floats, scale: float) -> Floats:
+        if self.copies == 1:
+            return table[:, : self.problem.X.shape[1]]
+        table = table.reshape(self.copies, -1).T
+        return scale * turned(table) if self._is_turned else table
+
+
+def is_turnable(problem: ClusteringProblem) -> bool:
+    """In the plane, q = ∞ is q = 1 turned by 45°: ``max(|u + v|, |u − v|) = |u| + |v|``."""
+    return problem.norm == np.inf and problem.X.shape[1] == 2
+
+
+def is_separable(problem: ClusteringProblem) -> bool:
+    """Whether it falls apart into problems of one column, if need be once it is turned."""
+    return problem.norm == 1 or problem.X.shape[1] == 1 or is_turnable(problem)
+
+
+def turned(table: Floats) -> Floats:
+    """``(u + v, u − v)``. Turning twice doubles."""
+    u, v = table.T
+    return np.column_stack([u + v, u - v])
 
 
 def as_start(solution: object, problem: ClusteringProblem) -> WarmStart:

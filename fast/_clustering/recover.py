@@ -10,7 +10,7 @@ from proxcert.fast._clustering import split
 from proxcert.fast._clustering.iterate import ClusterIterate, judged
 from proxcert.fast._clustering.mixing import Chord
 from proxcert.fast._clustering.multilevel.method import continued
-from proxcert.fast._clustering.presolve import Presolve
+from proxcert.fast._clustering.presolve import Presolve, is_separable
 from proxcert.fast._clustering.solution import (
     FastSolution,
     Level,
@@ -103,10 +103,11 @@ def with_flows(problem: ClusteringProblem, level: Level, settings: Settings) -> 
         start = _from_clusters(problem, lam, centroids)
     if math.isnan(level.gap) or lam == 0:
         return split.solve(problem, lam, settings, start)
-    presolve = Presolve(problem)
+    presolve = Presolve(problem, may_turn=True)
     network, inside = presolve.network(lam), presolve.centroids_in(centroids)
-    if TreeDP.supports(problem):
-        start = WarmStart(lam, TreeDP(problem).solve(lam))
+    if is_separable(problem):  # it may have been solved exactly, which sweeps would not match
+        exact = split.solve(problem, lam, settings, None)
+        start = WarmStart(lam, Start(exact.centroids, exact.flows))
     warm = presolve.apply(start)
     tighter = replace(settings, tol=min(level.gap / (level.objective or 1), tol) / 10)
 

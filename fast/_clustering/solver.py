@@ -9,9 +9,10 @@ import numpy as np
 from proxcert.fast._clustering.admm import Admm
 from proxcert.fast._clustering.contracted import Contracted
 from proxcert.fast._clustering.iterate import ClusterIterate, Iterates, fuse_ties
+from proxcert.fast._clustering.min_cuts import min_cuts, swept_or_cut
 from proxcert.fast._clustering.multilevel.method import continued, multilevel
 from proxcert.fast._clustering.network import Network
-from proxcert.fast._clustering.presolve import Presolve
+from proxcert.fast._clustering.presolve import Presolve, is_separable
 from proxcert.fast._clustering.screening.cigar import Cigar
 from proxcert.fast._clustering.screening.lasting import is_forest
 from proxcert.fast._clustering.screening.reduce import RULES, Rule, require_rule, screened
@@ -72,8 +73,9 @@ class Solver:
 
     @property
     def is_multilevel(self) -> bool:
-        """Whether that method goes first, and unscreened."""
-        return self._methods[0] is Solver.by_multilevel and is_plain(self.settings)
+        """Whether that method goes first from a warm start, and unscreened."""
+        is_first = self._methods[0] is not Solver.by_tree_dp
+        return is_first and is_plain(self.settings) and self.settings.method != "min_cuts"
 
     def levels(self, grid: Floats, monitor: Monitor) -> Iterator[Level]:
         """A certified level for each λ of a rising grid."""
@@ -128,6 +130,11 @@ class Solver:
         """One pass, whose gap says whether rounding has spoiled it."""
         point = self._tree_dp.solve(lam)
         return judged_solution(self.problem, lam, point, self.settings.tol, "stalled")
+
+    def by_min_cuts(self, lam: float, start: WarmStart | None, monitor: Monitor) -> FastSolution:
+        """Exact, so its gap says whether rounding has spoiled it."""
+        method = swept_or_cut if self.settings.method == "auto" else min_cuts
+        return self._iterate(method, None, lam, start, monitor)
 
     def by_multilevel(self, lam: float, start: WarmStart | None, monitor: Monitor) -> FastSolution:
         """Screened only on request."""
@@ -207,7 +214,7 @@ class Solver:
     @cached_property
     def presolve(self) -> Presolve:
         """The problem as the iterative methods see it."""
-        return Presolve(self.problem)
+        return Presolve(self.problem, may_turn=is_plain(self.settings))
 
     @cached_property
     def _tree_dp(self) -> TreeDP:
@@ -244,6 +251,11 @@ METHODS: dict[str, Method[ClusteringProblem, _Solve]] = {
         Solver.by_tree_dp,
         lambda problem, settings: is_plain(settings) and TreeDP.supports(problem),
         "a forest, no screening, and q = 1, or one column, or q = ∞ with two",
+    ),
+    "min_cuts": Method(
+        Solver.by_min_cuts,
+        lambda problem, settings: is_plain(settings) and is_separable(problem),
+        "no screening, and q = 1, or one column, or q = ∞ with two",
     ),
     "multilevel": Method(Solver.by_multilevel),
     "admm": Method(Solver.by_admm, by_default=False),

@@ -14,6 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
+from proxcert.fast._clustering.presolve import is_separable, is_turnable, turned
 from proxcert.fast._clustering.spanning import rooted
 from proxcert.fast._run import Start
 from proxcert.fast._threads import threaded
@@ -50,14 +51,13 @@ class TreeDP:
     @staticmethod
     def supports(problem: ClusteringProblem) -> bool:
         """Whether the problem falls apart into columns on a forest."""
-        separable = problem.norm == 1 or problem.X.shape[1] == 1 or _is_turned(problem)
-        return separable and problem.graph.is_forest
+        return is_separable(problem) and problem.graph.is_forest
 
     def solve(self, lam: float) -> Start:
         """The optimum, up to rounding. That can be large if the data span many magnitudes."""
         problem, capacity = self._problem, self._problem.capacity(lam)
-        if _is_turned(problem):
-            centroids, flows = map(_turned, self._by_column(_turned(problem.X / 2), capacity / 2))
+        if is_turnable(problem):
+            centroids, flows = map(turned, self._by_column(turned(problem.X / 2), capacity / 2))
             centroids[self._lone] = problem.X[self._lone]  # turning twice rounds
         else:
             centroids, flows = self._by_column(problem.X, capacity)
@@ -87,16 +87,6 @@ class TreeDP:
 
         threaded(solve_column, range(p), _COST * n * p)
         return centroids, flows
-
-
-def _is_turned(problem: ClusteringProblem) -> bool:
-    """In the plane, q = ∞ is q = 1 turned by 45°: ``max(|u + v|, |u − v|) = |u| + |v|``."""
-    return problem.norm == np.inf and problem.X.shape[1] == 2
-
-
-def _turned(table: Floats) -> Floats:
-    u, v = table.T
-    return np.column_stack([u + v, u - v])
 
 
 def _quantile(values: Floats, share: float) -> float:

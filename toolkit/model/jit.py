@@ -93,7 +93,10 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         names = function.__globals__.values()
         files = {each.py_func.__code__.co_filename for each in names if is_jitted(each)}
-        if "Tile" in function.__globals__:  # its steps are built there, and are not kernels
+        if {
+            "Tile",
+            "SCALAR",
+        } & function.__globals__.keys():  # its steps are built there, and are not kernels
             files |= set(map(str, Path(__file__).parent.glob("*lanes*.py")))
         sources = [
             Path(file).read_bytes() for file in sorted({function.__code__.co_filename, *files})

@@ -27,6 +27,7 @@ from numpy.typing import NDArray
 from proxcert.model import _lanes_llvm as llvm
 
 Tile = tuple[tuple[int, ...], ...]  # its rows and columns, and the tiles in a row if they are few
+SCALAR: Tile = ((0,), (0,), ())
 
 _Number = TypeVar("_Number")
 
@@ -38,8 +39,8 @@ def tile_for(n_columns: int, one_row: bool = False) -> Tile:
     """
     if n_columns <= 2:
         return (0,) * (1 if one_row else 4), (0,) * n_columns, (0,)
-    if one_row or n_columns % 4:
-        return (0,), (0,), ()
+    if n_columns % 4:
+        return SCALAR
     if n_columns <= 12:
         return (0,), (0,) * 4, (0,) * (n_columns // 4)
     return (0,), (0,) * math.gcd(n_columns, 8), ()

@@ -11,6 +11,7 @@ import numpy as np
 
 from proxcert.model.arrays import Floats, Table
 from proxcert.model.jit import inline_kernel, kernel
+from proxcert.model.lanes import SCALAR, Tile, across, block, columns, get, peak, put, some, where
 from proxcert.model.rounding import UPSCALE
 
 DUAL_EXPONENT = {1: math.inf, 2: 2.0, math.inf: 1.0}
@@ -209,28 +210,39 @@ def _project_rows(table: Floats, radii: Floats, q: float) -> Floats:
                 table[g, k] *= factor
     else:
         for g in range(len(table)):
-            clip_l1(table[g], radii[g], p)
+            row = block(g, len(table), SCALAR)
+            clip_l1(table, row, radii[g], table, row, SCALAR)
     return table
 
 
 @inline_kernel
-def clip_l1(row: Floats, radius: float, p: int) -> None:
-    """Project the p entries of a row on the ℓ1 ball, by Michelot's iteration.
+def clip_l1(table: Floats, row: int, radius: float, hint: Floats, its_row: int, tile: Tile) -> None:
+    """Project a row on the ℓ1 ball, by Michelot's iteration from the non-zeros of a hint.
 
-    Entries are measured down from the largest, so that a tiny ball keeps its digits.
+    Entries are measured down from the largest, so that a tiny ball keeps its digits. Any set of
+    them gives a bound on the depth to which they remain.
     """
-    top = total = 0.0
-    for k in range(p):
-        top, total = max(top, abs(row[k])), total + abs(row[k])
-    if total > radius:
-        depth, kept = radius, -1
-        for _ in range(p - 1):  # each turn but the last drops an entry
-            count, below = 0, 0.0
-            for k in range(p):
-                drop = top - abs(row[k])
-                count, below = count + (drop <= depth), below + (drop if drop <= depth else 0.0)
-            if count == kept:
-                break
-            depth, kept = min(depth, (radius + below) / count), count
-        for k in range(p):
-            row[k] = math.copysign(max(depth - (top - abs(row[k])), 0.0), row[k])
+    top = size = count = below = 0.0
+    for k in columns(table, tile):
+        top, size = max(top, abs(get(table, row, k))), size + abs(get(table, row, k))
+    if not some(across(size) > radius):
+        return
+    largest = peak(top)
+    for k in columns(table, tile):
+        used = where(abs(get(hint, its_row, k)) > 0, 1.0, 0.0)
+        count, below = count + used, below + used * (largest - abs(get(table, row, k)))
+    depth = min((radius + across(below)) / across(count), radius)
+    while True:
+        count = below = 0.0
+        for k in columns(table, tile):
+            drop = largest - abs(get(table, row, k))
+            count += where(drop > depth, 0.0, 1.0)
+            below += where(drop > depth, 0.0, drop)
+        less = (radius + across(below)) / across(count)
+        if not some(less < depth):
+            break
+        depth = less
+    for k in columns(table, tile):
+        entry = get(table, row, k)
+        kept = max(depth - (largest - abs(entry)), 0.0)
+        put(table, row, k, where(entry < 0, 0 - kept, kept))

@@ -310,7 +310,7 @@ def half_sweep(
             fit = get(capacity, e, 0) / math.sqrt(across(size))
         else:
             fit = get(capacity, e, 0) / across(size)
-            clip_l1(scratch[0], capacity[start], flows.shape[1])
+            clip_l1(scratch, block(0, 1, tile), capacity[start], flows, e, tile)
         for k in columns(flows, tile):
             now = flow = get(flows, e, k)
             if momentum > 0:

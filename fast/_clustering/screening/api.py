@@ -7,9 +7,10 @@ import numpy as np
 
 from proxcert.fast._clustering.contracted import Contracted
 from proxcert.fast._clustering.iterate import ClusterIterate, fuse_ties, judged, recovered
+from proxcert.fast._clustering.min_cuts import swept_or_cut
 from proxcert.fast._clustering.multilevel.method import multilevel
 from proxcert.fast._clustering.network import Network
-from proxcert.fast._clustering.presolve import Presolve, as_start
+from proxcert.fast._clustering.presolve import Presolve, as_start, is_separable
 from proxcert.fast._clustering.screening.cigar import Cigar
 from proxcert.fast._clustering.screening.eater import eater
 from proxcert.fast._clustering.screening.gap_ball import margin_of
@@ -179,7 +180,7 @@ def prove_partition(
     progress : bool
         As in `solve`.
     """
-    presolve, max_iter = Presolve(problem), as_count(max_iter, "max_iter")
+    presolve, max_iter = Presolve(problem, may_turn=True), as_count(max_iter, "max_iter")
     start, graph = as_start(solution, problem), problem.graph
     lam, present, (i, j) = start.lam, graph.weights > 0, graph.edges.T
     if lam == 0:  # the optimum is X itself
@@ -195,9 +196,8 @@ def prove_partition(
         for tol in _TOLERANCES:
             if not iterate.certificate.status(tol):
                 settings = Settings(tol, max_iter - n_iter)
-                tighter, status = run(
-                    multilevel(network, iterate.start, settings), settings, monitor
-                )
+                method = swept_or_cut if is_separable(problem) else multilevel
+                tighter, status = run(method(network, iterate.start, settings), settings, monitor)
                 n_iter, tighter = n_iter + tighter.n_iter, fuse_ties(network, tighter, tol)
                 iterate = min(iterate, tighter, key=lambda each: each.certificate.reducible_gap)
             proof = Proof(network, iterate, rerouting=max_iter)

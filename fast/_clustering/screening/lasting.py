@@ -3,9 +3,9 @@
 import numpy as np
 
 from proxcert.fast._clustering.iterate import judged
+from proxcert.fast._clustering.max_flow import drain
 from proxcert.fast._clustering.network import Network
 from proxcert.fast._clustering.screening.gap_ball import GapBall, margin_of, position_error
-from proxcert.fast._clustering.screening.max_flow import drain
 from proxcert.fast._clustering.screening.rules import bridge_rule
 from proxcert.fast._clustering.spanning import rooted
 from proxcert.model.arrays import Floats, Indices, Mask

@@ -32,12 +32,15 @@ from proxcert.model.operator import Operator
 from proxcert.model.partition import components, first_members
 
 _SMOOTH = (Squared, Huber, Poisson, Logistic)
-_PATIENCE = 25  # looks at the estimate that do not halve it
+_MOST_LOOKS, _MOST_SWEEPS = 25, 5_000  # that do not halve the estimate
 _DROP = 30  # the factor by which the prox's gap falls between looks
 _FORCING = 0.2  # the prox need only be solved to this share of the drift
 _PROX_GOAL, _NEWTON_GOAL = 0.7, 0.3  # shares of the whole
 _ROUGH = 10  # times the goal: of Newton's method at the start, before the clusters are known
 _SHEDDING = 0.1  # of the tolerance, to which Θ is brought into place
+_LIGHTEST = (
+    1e-2  # of the mean mass. Any above the curvature will do, and light rows slow the sweeps
+)
 _FLATTEST = 1e-12  # of a row's mass: the least curvature that counts as any
 
 
@@ -49,6 +52,21 @@ class Errors(NamedTuple):
     objective: float
     outflow: Floats
     conductance: Floats  # ``c/‖z‖``, how cheaply each edge's flow turns
+
+
+class Progress:
+    """Says when to give way to another method."""
+
+    def __init__(self) -> None:
+        self._least, self._n_looks, self._n_iter = math.inf, 0, 0
+
+    def goes_on(self, gap: float, n_iter: int) -> bool:
+        """Whether the gap has halved lately."""
+        if gap < self._least / 2:
+            self._least, self._n_looks, self._n_iter = gap, 0, n_iter
+        self._n_looks += 1
+        is_patient = self._n_looks <= _MOST_LOOKS and n_iter <= 2 * self._n_iter + _MOST_SWEEPS
+        return is_patient and math.isfinite(gap)
 
 
 class ProximalGradient:
@@ -90,13 +108,12 @@ class ProximalGradient:
         prox = Prox(side, capacity, flows, Budget(len(side.edges), settings.max_iter))
         prox.move_to(fit, self._masses(fit), _PROX_GOAL * aim * objective, objective)
         prox.driver.open(fit.centroids)
-        least, stalls, drift, robust, share = math.inf, 0, 0.0, math.inf, _PROX_GOAL
+        progress, drift, robust, share = Progress(), 0.0, math.inf, _PROX_GOAL
         while True:
             fit = Fit.at(misfit, prox.advance(_FORCING * drift))
             gap, drift, objective, outflow, conductance = self._errors(prox, fit)
             goal, budget = aim * min(objective, robust), prox.driver.ascent.budget
-            least, stalls = (gap, 0) if gap < least / 2 else (least, stalls + 1)
-            is_over = stalls > _PATIENCE or not budget.allows() or not math.isfinite(gap)
+            is_over = not (progress.goes_on(gap, budget.n_iter) and budget.allows())
             if is_judged := gap <= goal or is_over:
                 interval, tolerance = self._interval(fit, settings.tol, objective)
                 flows = shed(
@@ -147,7 +164,7 @@ class ProximalGradient:
     def _masses(self, fit: Fit) -> Floats:
         misfit = self._misfit
         masses = (misfit.weights if misfit.loss._of_residual else fit.bends).max(axis=1)
-        return np.maximum(masses, _FLATTEST * masses.max() or 1.0)
+        return np.maximum(masses, _LIGHTEST * masses.mean() or 1.0)
 
     def _loss(self, fit: Fit) -> float:
         misfit = self._misfit

@@ -97,9 +97,7 @@ def _relax(links: Links, flows: Floats, nodes: Nodes, tolerance: float) -> None:
     (edges, _, conductance, _), width = links, flows.shape[1]
     if (is_open := _open_nodes(nodes, tolerance)).any():
         urgency = _URGENCY / (totals(conductance.repeat(2), edges.ravel(), len(is_open)) + 1e-200)
-        _turn(
-            links, flows, nodes, (is_open, urgency), tolerance, tile_for(width, one_row=width <= 2)
-        )
+        _turn(links, flows, nodes, (is_open, urgency), tolerance, tile_for(width, one_row=True))
 
 
 @kernel
