@@ -21,7 +21,7 @@ from proxcert.model.solution import warn_unless_solved
 from proxcert.model.validation import as_kind, as_lam
 
 ClusteringMethod = Literal["auto", "tree_dp", "min_cuts", "multilevel", "admm"]
-GeneralMethod = Literal["auto", "multilevel", "admm", "interior_point"]
+GeneralMethod = Literal["auto", "structured", "admm", "interior_point"]
 Screening = Literal["auto", "gap", "eater", "cigar"] | None
 
 

@@ -49,16 +49,16 @@ class Solver:
     def __init__(self, problem: SumOfNorms, settings: Settings) -> None:
         require_choice(settings.screening, "for a SumOfNorms, screening", ["auto", None])
         require_choice(
-            settings.method, "for a SumOfNorms, method", ["auto", "multilevel", *METHODS]
+            settings.method, "for a SumOfNorms, method", ["auto", "structured", *METHODS]
         )
         if settings.n_jobs not in (None, 1):
             raise ValueError(
                 "n_jobs needs a ClusteringProblem; a SumOfNorms is solved in one piece"
             )
         self.problem, self.settings, self.context = problem, settings, Context(problem)
-        self.route = route_of(problem) if settings.method in ("auto", "multilevel") else None
-        if settings.method == "multilevel" and not self.route:
-            raise ValueError(f"method='multilevel' needs {NEEDS}")
+        self.route = route_of(problem) if settings.method in ("auto", "structured") else None
+        if settings.method == "structured" and not self.route:
+            raise ValueError(f"method='structured' needs {NEEDS}")
         # In the plane, factors hardly fill in, and sweeps have far to go.
         is_flat = isinstance(self.route, ProximalGradient) and problem.shape[1] <= 2
         if is_flat and settings.method == "auto" and self._general_stages[0][0] is not admm:
@@ -78,7 +78,7 @@ class Solver:
         """Each method, with the iterations after which it gives way."""
         if self.route:
             yield self.route, self.settings.max_iter
-        if self.settings.method != "multilevel":
+        if self.settings.method != "structured":
             yield from self._general_stages
 
     @cached_property

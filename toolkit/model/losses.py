@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from proxcert.model.arrays import Floats
+from proxcert.model.jit import kernel
 from proxcert.model.validation import as_shaped, refuse
 
 Function = Callable[[Any, Floats], Any]  # of a CVXPY expression, which the model cannot import
@@ -165,10 +166,9 @@ class _Residual(BuiltIn):
         return self._slopes
 
     def _value(self, A: Floats, X: Floats) -> Floats:
-        Theta = (R := A - X).clip(*self._slopes)
-        R -= Theta / 2
-        R *= Theta
-        return R
+        residuals = np.subtract(A, X, order="C")
+        _huber(residuals.reshape(-1), *self._slopes)
+        return np.asarray(residuals)
 
     def _conjugate(self, Theta: Floats, X: Floats) -> Floats:
         return Theta * (X + self._softness / 2 * Theta)
@@ -420,6 +420,14 @@ def as_loss(loss: Loss | str) -> Loss:
             f"or an instance such as losses.Quantile(0.9), not {loss!r}"
         )
     return _NAMED[loss]()
+
+
+@kernel
+def _huber(residuals: Floats, low: float, high: float) -> None:
+    """``θ(r − θ/2)`` in place of each r, where θ is r clipped."""
+    for t, r in enumerate(residuals):
+        theta = min(max(r, low), high)
+        residuals[t] = theta * (r - theta / 2)
 
 
 def _cvxpy() -> Any:

@@ -102,7 +102,8 @@ class Misfit:
 
     def values(self, stack: Floats) -> Floats:
         """``ℓ − min ℓ`` of each entry, for a stack of tables ``η − center``."""
-        return np.asarray(self.loss._value(stack, self.x) - self.floor)
+        values = self.loss._value(stack, self.x)
+        return values if self.loss._of_residual else np.asarray(values - self.floor)
 
     def slopes(self, fitted: Floats) -> Floats:
         """About the slope of ℓ at each entry of η."""

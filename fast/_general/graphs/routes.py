@@ -1,16 +1,17 @@
-"""Which solver on graphs suits a `SumOfNorms`, if any."""
+"""Which tuned solver suits a `SumOfNorms`, if any."""
 
 from proxcert.fast._general.graphs.checkerboard import Checkerboard
 from proxcert.fast._general.graphs.clustering import AsClustering
+from proxcert.fast._general.graphs.lattice import Lattice
 from proxcert.fast._general.graphs.proximal_gradient import ProximalGradient
 from proxcert.fast._general.graphs.structure import sides_of
 from proxcert.model import SumOfNorms
 
-Route = AsClustering | ProximalGradient | Checkerboard
+Route = AsClustering | ProximalGradient | Checkerboard | Lattice
 
 NEEDS = (
-    "terms that form one graph, with a smooth built-in loss, or ℓ2 terms on both sides, with a "
-    "squared loss of equal weights; and no design, bounds, offsets or fixed weights"
+    "terms that form a graph, a graph on each side, or a grid, with no design, offset or fixed "
+    "weight; see docs/formulations.md for the losses and bounds that each takes"
 )
 
 
@@ -18,10 +19,9 @@ def route_of(problem: SumOfNorms) -> Route | None:
     """The first that supports the problem."""
     match sides := sides_of(problem):
         case [side] if not side.is_grounded:
-            kinds = (AsClustering, ProximalGradient)
-            return next(
-                (kind(problem, side) for kind in kinds if kind.supports(problem, side)), None
-            )
+            for kind in (AsClustering, ProximalGradient):
+                if kind.supports(problem, side):
+                    return kind(problem, side)
         case [_, _] if Checkerboard.supports(problem, sides):
             return Checkerboard(problem, sides)
-    return None
+    return Lattice.of(problem)
