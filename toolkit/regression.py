@@ -17,6 +17,7 @@ from proxcert.model import Graph, SumOfNorms, SumOfNormsSolution, Term
 from proxcert.model.arrays import Floats, Matrix, Sparse
 from proxcert.model.losses import Logistic, Loss, as_loss
 from proxcert.model.operator import as_matrix
+from proxcert.model.rows import Rows
 from proxcert.model.validation import (
     as_finite,
     as_nonnegative,
@@ -35,7 +36,7 @@ _ORDERS = {"identity": 0, "fused": 1, "trend": 2}  # of differences between succ
 class _Samples(NamedTuple):
     """X, y with a column for each target, and the sample weights."""
 
-    design: Matrix
+    design: Rows
     targets: Floats
     weights: Floats
 
@@ -43,8 +44,7 @@ class _Samples(NamedTuple):
         """Each distinct sample once, in a fixed order, so that a weight is exactly a repeat."""
         Z, totals = self.design, dict[tuple[bytes, ...], tuple[int, float]]()
         for i in np.flatnonzero(self.weights).tolist():
-            row = slice(Z.indptr[i], Z.indptr[i + 1])
-            key = self.targets[i].tobytes(), Z.data[row].tobytes(), Z.indices[row].tobytes()
+            key = self.targets[i].tobytes(), *_row_bytes(Z, i)
             totals[key] = i, totals.get(key, (i, 0.0))[1] + self.weights[i]
         rows, weights = map(np.array, zip(*map(totals.get, sorted(totals)), strict=True))
         return _Samples(Z[rows], self.targets[rows], weights)
@@ -78,7 +78,11 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
             self._loss._require_support(targets)
         except ValueError as error:  # what a problem calls X is y here
             raise ValueError(str(error).replace("X", "y")) from None
-        return _Samples(as_matrix(X, "X"), targets.reshape(n, -1), weights)
+        return _Samples(
+            as_matrix(X, "X") if sparse.issparse(X) else np.asarray(X),
+            targets.reshape(n, -1),
+            weights,
+        )
 
     def _problems(self, samples: _Samples) -> list[SumOfNorms]:
         """Targets are apart, so that each has its own exact zeros and its own gap."""
@@ -89,8 +93,7 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
         if self.fit_intercept:  # it absorbs any shift, which would only cost digits
             self._shifts = _medians(design[weights > 0])
             self._levels = np.median(targets[weights > 0], axis=0) * self._loss._of_residual
-            ones = sparse.csr_array(np.ones((n, 1)))
-            design = sparse.hstack([design - ones @ sparse.csr_array(self._shifts[None]), ones])
+            design = _with_intercept(design, self._shifts)
         terms = self._terms(sparse.eye_array(d, design.shape[1], format="csr"))
         return [
             SumOfNorms(target, terms, weights, loss=self._loss, design=design)
@@ -312,9 +315,30 @@ def _as_operator(operator: Penalty, d: int) -> Matrix:
     return D
 
 
-def _medians(design: Matrix) -> Floats:
+def _row_bytes(design: Rows, i: int) -> tuple[bytes, bytes]:
+    """A row's non-zeros and their columns, the same whether it is dense or sparse."""
+    if isinstance(design, np.ndarray):
+        columns = np.flatnonzero(design[i])
+        return design[i].take(columns).tobytes(), columns.tobytes()
+    row = slice(design.indptr[i], design.indptr[i + 1])
+    return design.data[row].tobytes(), design.indices[row].astype(np.intp).tobytes()
+
+
+def _medians(design: Rows) -> Floats:
     """Centres for the columns. One that is mostly zeros has the median 0, and so stays sparse."""
     n, d = design.shape
-    medians, full = np.zeros(d), np.bincount(design.indices, minlength=d) >= n / 2
-    medians[full] = np.median(design[:, full].toarray(), axis=0)
+    medians, full = np.zeros(d), (design != 0).sum(axis=0) >= n / 2
+    ranked = np.sort(np.asarray(dense(design[:, full] if not full.all() else design)), axis=0)
+    medians[full] = (ranked[(n - 1) // 2] + ranked[n // 2]) / 2
     return medians
+
+
+def _with_intercept(design: Rows, shifts: Floats) -> Rows:
+    """The columns less their shifts, and then one of ones."""
+    ones = np.ones((design.shape[0], 1))
+    if isinstance(design, np.ndarray):
+        return np.hstack([design - shifts, ones])
+    column = sparse.csr_array(ones)
+    return sparse.csr_array(
+        sparse.hstack([design - column @ sparse.csr_array(shifts[None]), column])
+    )

@@ -57,17 +57,18 @@ class TreeDP:
         """The optimum, up to rounding. That can be large if the data span many magnitudes."""
         problem, capacity = self._problem, self._problem.capacity(lam)
         if is_turnable(problem):
-            centroids, flows = map(turned, self._by_column(turned(problem.X / 2), capacity / 2))
+            centroids, flows = map(turned, self.by_column(turned(problem.X / 2), capacity / 2))
             centroids[self._lone] = problem.X[self._lone]  # turning twice rounds
         else:
-            centroids, flows = self._by_column(problem.X, capacity)
+            centroids, flows = self.by_column(problem.X, capacity)
         return Start(centroids, flows)
 
     @cached_property
     def _lone(self) -> Indices:
         return np.flatnonzero(self._problem.graph.degrees == 0)
 
-    def _by_column(self, points: Floats, capacity: Floats) -> tuple[Floats, Floats]:
+    def by_column(self, points: Floats, capacity: Floats) -> tuple[Floats, Floats]:
+        """The centroids and flows at q = 1, for any points."""
         (n, p), problem, order = points.shape, self._problem, self._order
         centroids = np.empty((n, p)) if len(order[0]) == n else points.copy()
         flows = np.zeros((len(capacity), p))

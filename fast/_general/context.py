@@ -1,17 +1,17 @@
 """What the methods for a `SumOfNorms` share, at one λ and along a path."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from proxcert.fast._run import Iterate
 from proxcert.model.arrays import Floats, Mask
 from proxcert.model.balance import Balancer, Dual
 from proxcert.model.fenchel import Judge, Verdict
 from proxcert.model.linear.normal import NormalEquations
-from proxcert.model.sum_of_norms import SumOfNorms
+from proxcert.model.sum_of_norms import Flows, SumOfNorms
 from proxcert.model.term import Part
 
 _DAMPING = 1e-9
@@ -38,6 +38,10 @@ class GroupStart(NamedTuple):
     def flows(self, problem: SumOfNorms) -> Sequence[Floats]:
         """Each part's, as views."""
         return problem._by_part(problem.split(self.dual))
+
+    def theta(self, problem: SumOfNorms) -> Floats | None:
+        """Θ, if it is a variable of its own, and known."""
+        return cast(Flows, problem.split(self.dual)).theta
 
     def zero(self, part: Part) -> Mask:
         """A part's. Only differences are made exactly zero, so A alone would not show all."""
@@ -101,12 +105,12 @@ class Context:
         self,
         judge: Judge,
         A: Floats,
-        flows: Mapping[int, Floats],
+        dual: Dual,
         tol: float,
         n_iter: int,
     ) -> GroupIterate:
-        """Judge an A whose zero groups are exactly so, and the parts' flows by their places."""
-        problem, dual = self.problem, Dual([flows[place] for place in range(len(flows))])
+        """Judge an A whose zero groups are exactly so, and a dual point."""
+        problem = self.problem
         verdict = judge([problem.bounded(A)], dual, tol, thrifty=True)
         return self._of(verdict, problem._by_term(verdict.zeros), n_iter)
 

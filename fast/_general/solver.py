@@ -11,6 +11,7 @@ from proxcert.fast._general import interior_point
 from proxcert.fast._general.admm import admm
 from proxcert.fast._general.context import Context, GroupIterate, GroupStart
 from proxcert.fast._general.graphs.proximal_gradient import ProximalGradient
+from proxcert.fast._general.graphs.proximal_point import ProximalPoint
 from proxcert.fast._general.graphs.routes import NEEDS, route_of
 from proxcert.fast._path import WarmStart
 from proxcert.fast._run import (
@@ -40,6 +41,7 @@ METHODS: dict[str, Method[Context, Iterates]] = {
 }
 _USUAL_STEPS = 50  # of ADMM; ten times as many under a design, or a loss with a kink
 _TRIAL, _LAST_RESORT = 200, 3_000  # its least steps before Newton's method, and its steps after it
+_SMALL_DESIGN = 3e7  # products in its Gram matrix
 _LEAST_SHARED = 2_000  # unknowns, from which a second thread gains more than it waits
 
 
@@ -59,10 +61,16 @@ class Solver:
         self.route = route_of(problem) if settings.method in ("auto", "structured") else None
         if settings.method == "structured" and not self.route:
             raise ValueError(f"method='structured' needs {NEEDS}")
-        # In the plane, factors hardly fill in, and sweeps have far to go.
-        is_flat = isinstance(self.route, ProximalGradient) and problem.shape[1] <= 2
-        if is_flat and settings.method == "auto" and self._general_stages[0][0] is not admm:
+        if settings.method == "auto" and self._is_newton_faster():
             self.route = None
+
+    def _is_newton_faster(self) -> bool:
+        """In the plane its factors hardly fill in, and under a small design they are small."""
+        (n, p), d = self.problem.X.shape, self.problem.shape[0]
+        if isinstance(self.route, ProximalPoint):
+            return n * n * d < _SMALL_DESIGN
+        is_flat = isinstance(self.route, ProximalGradient) and p <= 2
+        return is_flat and self._general_stages[0][0] is not admm
 
     @cached_property
     def width(self) -> int:

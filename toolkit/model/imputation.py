@@ -33,7 +33,7 @@ def imputed(table: Floats) -> Floats:
 
 @vector_kernel
 def _filled(table: Floats, seen: Floats, rows: Indices, candidates: Indices) -> Floats:
-    """Each of the ``rows`` has its own candidates, or all have the same. No donor changes nothing."""
+    """The ``rows`` have their own candidates, or all the same. Without a donor, a value stays."""
     filled, distances = table.copy(), np.empty(candidates.shape[1])
     least, values = np.empty(_DONORS), np.empty(_DONORS)
     for place, row in enumerate(rows):

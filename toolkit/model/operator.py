@@ -52,7 +52,8 @@ class Operator:
     def matrix(self) -> Matrix:
         """L."""
         starts, columns, entries = self.rows
-        compressed = (entries, columns.astype(np.int64), starts.astype(np.int64))
+        index = sparse.get_index_dtype(maxval=max(len(entries), self.n_columns))
+        compressed = (entries, columns.astype(index), starts.astype(index))
         return sparse.csr_array(compressed, shape=(self.image_shape[0], self.n_columns))
 
     def oriented(self, A: Floats) -> Floats:
@@ -91,6 +92,8 @@ class Operator:
 
     def gram_diagonal(self, weights: Floats) -> Floats:
         """The diagonal of ``Lᵀ diag(weights) L``, as a table like A."""
+        if self.dense is not None:
+            return self.restored(np.einsum("ij,ij,ik->jk", *[self.dense] * 2, self.spread(weights)))
         squares = self._absolute if self.is_identity else self._absolute**2
         return self._scattered(squares, self.spread(weights))
 
@@ -123,7 +126,7 @@ class Operator:
     @cached_property
     def largest(self) -> float:
         """The greatest absolute entry."""
-        return float(self._absolute.max(initial=0))
+        return float(max(self.rows[2].max(initial=0), -self.rows[2].min(initial=0)))
 
     @cached_property
     def _is_incidence(self) -> bool:
@@ -158,6 +161,11 @@ def as_matrix(given: ArrayLike | Sparse, name: str) -> Matrix:
         given = as_finite(given, name, copy=False)
     if len(shape := np.shape(cast(Floats, given))) != 2:
         raise ValueError(f"{name} must be a matrix, not of shape {shape}")
+    if isinstance(given, np.ndarray):  # SciPy would go by way of coordinates, ten times as slowly
+        is_used, index = given != 0, sparse.get_index_dtype(maxval=given.size)
+        columns = np.broadcast_to(np.arange(shape[1], dtype=index), shape)[is_used]
+        starts = np.append(0, np.count_nonzero(is_used, axis=1).cumsum()).astype(index)
+        return sparse.csr_array((given[is_used], columns, starts), shape)
     matrix = sparse.csr_array(cast(Matrix, given), copy=True)
     matrix.data = as_finite(matrix.data, name, copy=False)
     matrix.sum_duplicates()

@@ -62,6 +62,8 @@ def accurate_product(
             total, carry, lost_in_all = product[row, k], 0.0, 0.0
             magnitude = abs(total)
             for t in range(starts[row], starts[row + 1]):
+                if not table[columns[t], k]:  # as most coefficients of a lasso are
+                    continue
                 term, lost = _two_product(entries[t], table[columns[t], k])
                 total, also_lost = two_sum(total, term)
                 carry += lost + also_lost

@@ -14,7 +14,7 @@ from proxcert.fast._clustering.multilevel.sweeps import Budget
 from proxcert.fast._clustering.network import LEAST_CAPACITY, FlowGraph
 from proxcert.fast._general.context import Context, GroupIterate, GroupStart
 from proxcert.fast._general.graphs.crossed import SIDES, Blocks, Crossed, Estimate
-from proxcert.fast._general.graphs.structure import Side
+from proxcert.fast._general.graphs.structure import Side, as_dual
 from proxcert.fast._run import Settings
 from proxcert.model import SumOfNorms
 from proxcert.model.arrays import Floats, Indices
@@ -73,8 +73,7 @@ class Checkerboard:
                 or budget.n_iter > due
                 or not budget.allows()
             ):
-                sides = zip(self._sides, driver.ascent.sides, strict=True)
-                out = {k: F for side, own in sides for k, F in side.flows_out(own.flows).items()}
+                out = as_dual(self._sides, [each.flows for each in driver.ascent.sides])
                 yield (found := context.judged(judge, A, out, settings.tol, budget.n_iter))
                 if not budget.allows():
                     return

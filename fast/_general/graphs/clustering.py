@@ -7,7 +7,7 @@ import numpy as np
 
 from proxcert.fast._clustering import split
 from proxcert.fast._general.context import Context, GroupIterate, GroupStart
-from proxcert.fast._general.graphs.structure import Side
+from proxcert.fast._general.graphs.structure import Side, as_dual
 from proxcert.fast._path import WarmStart
 from proxcert.fast._run import Settings, Start
 from proxcert.model import ClusteringProblem, SumOfNorms
@@ -43,7 +43,7 @@ class AsClustering:
             inner = replace(settings.after(n_iter), tol=aim * settings.tol, method="auto")
             found = split.solve(self.problem, lam, inner, warm)
             A, n_iter = side.restored(found.centroids), n_iter + found.n_iter
-            yield context.judged(judge, A, side.flows_out(found.flows), settings.tol, n_iter)
+            yield context.judged(judge, A, as_dual([side], [found.flows]), settings.tol, n_iter)
             if found.status != "solved":
                 return
             warm = WarmStart(lam, Start(found.centroids, found.flows))

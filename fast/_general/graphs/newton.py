@@ -49,7 +49,7 @@ def descend(
     """A few steps, on the graph of these edges and capacities, until one gains less than the goal.
 
     Nearly fused edges point anywhere, so the flows' ``outflow``, if given, stands in for the
-    penalty's gradient at the start. A step that is too long is cut to where its slope should vanish.
+    penalty's gradient at the start. A step that overshoots is cut by the secant of its slope.
     """
     labels, tile = fit.clusters.labels, tile_for(fit.centroids.shape[1])
     edges, capacity = between(links[0], labels), links[1].compress(~within(links[0], labels))
@@ -64,7 +64,10 @@ def descend(
         defect = part_sums(fit.slopes + outflow, labels) - model[0]
     for _ in range(_MOST_STEPS):
         centers, gradient = fit.clusters.centers, model[0] + defect
-        step = _newton_step((gradient, *model[1:]), edges, centers, 1 - damping, tile)
+        # Where the loss is straight, a cluster that no edge holds would have no step at all.
+        ridge = (model[1] == 0) * np.abs(gradient) * (damping / misfit.spread)
+        damped = (gradient, model[1] + ridge, model[2] + ridge, model[3])
+        step = _newton_step(damped, edges, centers, 1 - damping, tile)
         if misfit.loss._unit:  # an exponential's curvature changes e-fold within one unit
             step.clip(-_LONGEST, _LONGEST, out=step)
         if not math.inf > (fall := -inner(gradient, step)) > goal / 10:

@@ -19,7 +19,7 @@ from proxcert.fast._clustering.network import LEAST_CAPACITY, FlowGraph
 from proxcert.fast._general.context import Context, GroupIterate, GroupStart
 from proxcert.fast._general.graphs.newton import Fit, descend, inner
 from proxcert.fast._general.graphs.shedding import shed
-from proxcert.fast._general.graphs.structure import Side, padded
+from proxcert.fast._general.graphs.structure import Side, as_dual, padded
 from proxcert.fast._run import Settings
 from proxcert.model import SumOfNorms
 from proxcert.model.arrays import EPS, Floats
@@ -38,9 +38,7 @@ _FORCING = 0.2  # the prox need only be solved to this share of the drift
 _PROX_GOAL, _NEWTON_GOAL = 0.7, 0.3  # shares of the whole
 _ROUGH = 10  # times the goal: of Newton's method at the start, before the clusters are known
 _SHEDDING = 0.1  # of the tolerance, to which Θ is brought into place
-_LIGHTEST = (
-    1e-2  # of the mean mass. Any above the curvature will do, and light rows slow the sweeps
-)
+_LIGHTEST = 1e-2  # of the mean mass; lighter rows would slow the sweeps
 _FLATTEST = 1e-12  # of a row's mass: the least curvature that counts as any
 
 
@@ -124,7 +122,7 @@ class ProximalGradient:
                     interval,
                     tolerance,
                 )
-                points = (self._outside(fit.centroids), side.flows_out(flows))
+                points = (self._outside(fit.centroids), as_dual([side], [flows]))
                 yield (found := context.judged(judge, *points, settings.tol, budget.n_iter))
                 if is_over:
                     return
@@ -155,7 +153,7 @@ class ProximalGradient:
     def _interval(
         self, fit: Fit, tol: float, objective: float
     ) -> tuple[tuple[Floats, Floats], float]:
-        """For the outflow −Θ, with a tolerance: inside the domain of ℓ*, and ℓ′ where that is flat."""
+        """For −Θ, with a tolerance: inside the domain of ℓ*, and −ℓ′ where ℓ is straight."""
         share, (least, most) = max(_SHEDDING * tol, 100 * EPS), self._misfit.edges
         slopes, is_bent = fit.slopes * (1 - share), fit.bends > 0
         high, low = (np.where(is_bent, (slopes + end) / -2, -slopes) for end in (least, most))
@@ -187,7 +185,7 @@ class Prox:
         self._ascent: Ascent | None = None
 
     def move_to(self, fit: Fit, masses: Floats, goal: float, objective: float) -> None:
-        """The gradient step from a fit. Masses that are still about right stay, with the momentum."""
+        """The gradient step from a fit. Masses that are about right stay, with the momentum."""
         ascent = self._ascent
         if ascent and np.abs(masses / ascent.graph.masses - 1).max() < 0.5:
             points = fit.centroids - fit.slopes / ascent.graph.masses[:, None]

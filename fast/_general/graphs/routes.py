@@ -4,10 +4,11 @@ from proxcert.fast._general.graphs.checkerboard import Checkerboard
 from proxcert.fast._general.graphs.clustering import AsClustering
 from proxcert.fast._general.graphs.lattice import Lattice
 from proxcert.fast._general.graphs.proximal_gradient import ProximalGradient
+from proxcert.fast._general.graphs.proximal_point import ProximalPoint
 from proxcert.fast._general.graphs.structure import sides_of
 from proxcert.model import SumOfNorms
 
-Route = AsClustering | ProximalGradient | Checkerboard | Lattice
+Route = AsClustering | ProximalGradient | Checkerboard | Lattice | ProximalPoint
 
 NEEDS = (
     "terms that form a graph, a graph on each side, or a grid, with no design, offset or fixed "
@@ -18,6 +19,10 @@ NEEDS = (
 def route_of(problem: SumOfNorms) -> Route | None:
     """The first that supports the problem."""
     match sides := sides_of(problem):
+        case [side] if problem.misfit.has_design and ProximalPoint.supports(problem, side):
+            return ProximalPoint(problem, side)
+        case _ if problem.misfit.has_design:
+            return None
         case [side] if not side.is_grounded:
             for kind in (AsClustering, ProximalGradient):
                 if kind.supports(problem, side):

@@ -15,6 +15,7 @@ from proxcert.fast._clustering.bands import Bands
 from proxcert.fast._clustering.ordering import Order, places_among
 from proxcert.model import Graph, SumOfNorms
 from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.balance import Dual
 from proxcert.model.jit import kernel
 from proxcert.model.lanes import padded_width
 from proxcert.model.operator import Operator, oriented, plain, restored
@@ -125,6 +126,13 @@ class Side:
         return image.reshape(-1, 1) if self.on == "entries" else image
 
 
+def as_dual(sides: Sequence[Side], flows: Sequence[Floats], theta: Floats | None = None) -> Dual:
+    """From the flows on each side's edges."""
+    pairs = zip(sides, flows, strict=True)
+    found = {place: F for side, own in pairs for place, F in side.flows_out(own).items()}
+    return Dual([found[place] for place in range(len(found))], theta)
+
+
 def padded(table: Floats) -> Floats:
     """A copy, with columns of zeros that fill vector registers."""
     wider = np.zeros((len(table), padded_width(table.shape[1])))
@@ -138,7 +146,7 @@ def sides_of(problem: SumOfNorms) -> list[Side]:
     Sums of absolute values join single entries, so on whichever side, they form one graph.
     """
     parts, shape = dict(enumerate(problem.parts)), problem.shape
-    if problem.misfit.is_coupled or not all(map(_may_be_edges, problem.parts)):
+    if problem.constraints.simplex or not all(map(_may_be_edges, problem.parts)):
         return []
     if all(part.is_separable for part in problem.parts):
         found = [_side("entries", shape, 1.0, parts)] if parts else []

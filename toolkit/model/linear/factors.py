@@ -1,6 +1,7 @@
 """Factor ``diag(d) + Σ KᵀDK`` for fixed operators K on one side, and changing weights D."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -112,7 +113,7 @@ class Factor:
         ridge = _WOODBURY_RIDGE * (squares @ root[:, 0] ** 2)
         inner = self._sparse(np.maximum(diagonal, ridge), Weights(w, v))
         solved = inner(columns)
-        small = _cholesky(np.eye(len(root)) + root * (columns.T @ solved) * root.T)
+        small = dense_inverse(np.eye(len(root)) + root * (columns.T @ solved) * root.T)
         return lambda right: inner(right) - solved @ (root * small(root * (solved.T @ right)))
 
     def _sparse(self, diagonal: Floats, weights: Weights) -> Inverse:
@@ -131,7 +132,7 @@ class Factor:
             if known is None or not np.array_equal(known[0], w):
                 self._grams[k] = known = w.copy(), gram(K, w).ravel()
             matrix += known[1]
-        return _cholesky(matrix.reshape(n, n))
+        return dense_inverse(matrix.reshape(n, n))
 
     @cached_property
     def _elimination(self) -> cholesky.Elimination:
@@ -166,15 +167,20 @@ def gram(K: Operator, weights: Floats) -> Floats:
     return product if isinstance(product, np.ndarray) else product.toarray()
 
 
-def _cholesky(matrix: Floats) -> Inverse:
-    """From the upper triangle, with the least ridge that makes it definite."""
+def dense_inverse(matrix: Floats) -> Inverse:
+    """From the upper triangle, with the least ridge that makes it definite.
+
+    SciPy's factor would wake a second pool of threads, which spins against that of NumPy's products.
+    """
     diagonal, ridge = np.where(matrix.diagonal() > 0, matrix.diagonal(), 1e100), cholesky.RIDGE
-    while True:
+    factor = np.broadcast_to(np.nan, matrix.shape)
+    while ridge < 1e3:
         np.fill_diagonal(matrix, diagonal * (1 + ridge))
-        factor, failed = linalg.lapack.dpotrf(matrix.T, lower=True)
-        if not failed or ridge > 1:
-            return lambda right: linalg.lapack.dpotrs(factor, right, lower=True)[0]
+        with suppress(np.linalg.LinAlgError):
+            factor = np.linalg.cholesky(matrix, upper=True).T
+            break
         ridge *= 100
+    return lambda right: linalg.lapack.dpotrs(factor, right, lower=True)[0]
 
 
 @kernel
