@@ -88,7 +88,7 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
         """Targets are apart, so that each has its own exact zeros and its own gap."""
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise TypeError(f"fit_intercept must be True or False, not {self.fit_intercept!r}")
-        (design, targets, weights), (n, d) = samples, samples.design.shape
+        (design, targets, weights), d = samples, samples.design.shape[1]
         self._shifts, self._levels = np.zeros(d), np.zeros(targets.shape[1])
         if self.fit_intercept:  # it absorbs any shift, which would only cost digits
             self._shifts = _medians(design[weights > 0])
@@ -327,7 +327,7 @@ def _row_bytes(design: Rows, i: int) -> tuple[bytes, bytes]:
 def _medians(design: Rows) -> Floats:
     """Centres for the columns. One that is mostly zeros has the median 0, and so stays sparse."""
     n, d = design.shape
-    medians, full = np.zeros(d), (design != 0).sum(axis=0) >= n / 2
+    medians, full = np.zeros(d), design.astype(bool).sum(axis=0) >= n / 2
     ranked = np.sort(np.asarray(dense(design[:, full] if not full.all() else design)), axis=0)
     medians[full] = (ranked[(n - 1) // 2] + ranked[n // 2]) / 2
     return medians

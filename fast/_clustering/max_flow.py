@@ -33,14 +33,14 @@ class Nodes(NamedTuple):
 
     @classmethod
     def of(cls, excess: Floats) -> "Nodes":
-        """This very array changes as flow is pushed."""
+        """Pushing flow changes this very array."""
         return cls(excess, np.zeros(len(excess), np.uint32), np.zeros(len(excess), bool))
 
 
 def arcs_of(n_nodes: int, edges: Indices, capacity: Floats, flows: Floats) -> tuple[Arcs, Indices]:
     """Also gives the arc that runs as each edge does."""
-    *arrays, forward = _arcs(n_nodes, edges, capacity, flows)
-    return Arcs(*arrays), forward
+    found = _arcs(n_nodes, edges, capacity, flows)
+    return Arcs(*found[:5]), found[5]
 
 
 def drain(edges: Indices, capacity: Floats, supply: Floats, sinks: Indices) -> tuple[Floats, Mask]:

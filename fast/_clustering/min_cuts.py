@@ -18,13 +18,12 @@ from proxcert.fast._clustering.multilevel.method import multilevel
 from proxcert.fast._clustering.network import Network
 from proxcert.fast._run import Settings, Start, counted_from
 from proxcert.fast._threads import threaded
-from proxcert.model.arrays import EPS, Floats, Indices
+from proxcert.model.arrays import EPS, Floats, Indices, Mask
 from proxcert.model.jit import kernel, n_threads
 from proxcert.model.partition import averaged, components
 
 _TIE = 64 * EPS  # of the values and flows in a region; rounding must not part what is just fused
 _COST = 20  # of a node, in array entries
-
 _SWEEPS = 30  # take about as long as the cuts
 
 
@@ -71,48 +70,53 @@ def _divide(
     arcs: Arcs, nodes: Nodes, weights: tuple[Floats, Floats], members: Indices, regions: Indices
 ) -> Indices:
     """Cut each range of ``members``, and give the ranges of those parts that may be cut again."""
-    (masses, moments), excess, heights = weights, nodes.excess, nodes.heights
+    (masses, moments), excess = weights, nodes.excess
     parts, n_parts = np.empty(((regions[:, 1] - regions[:, 0]).sum() // 2, 2), np.int64), 0
     for first, last in regions:
         region, queue = members[first:last], np.empty(last - first, np.uint32)
-        total = mass = 0.0
+        total = mass = surplus = lack = size = 0.0
         for node in region:
-            total, mass = total + excess[node], mass + masses[node]
+            total, mass, size = total + excess[node], mass + masses[node], size + moments[node]
         for node in region:
             excess[node] -= masses[node] * (total / mass)
         push_relabel(arcs, nodes, region, queue)
-
-        surplus = lack = size = 0.0
         for node in region:
             surplus, lack = surplus + max(excess[node], 0.0), lack - min(excess[node], 0.0)
-            size += moments[node]
-        if min(surplus, lack) <= _TIE * size:
-            continue
-        for node in region:
-            for arc in range(
-                arcs.starts[node], arcs.starts[node + 1] * (heights[node] == UNREACHED)
-            ):
+        if min(surplus, lack) > _TIE * size:
+            _sever(arcs, nodes.heights, region)
+            n_parts += _connected(arcs, nodes.is_queued, region, queue, first, parts[n_parts:])
+    return parts[:n_parts]
+
+
+@kernel
+def _sever(arcs: Arcs, heights: Indices, region: Indices) -> None:
+    """Take the cut's arcs out of use. They keep their flows."""
+    for node in region:
+        if heights[node] == UNREACHED:
+            for arc in range(arcs.starts[node], arcs.starts[node + 1]):
                 if arcs.capacity[arc] > 0 and heights[arcs.heads[arc]] != UNREACHED:
                     arcs.capacity[arc] = arcs.capacity[arcs.mates[arc]] = -np.inf
 
-        # Its connected parts, by breadth-first search. Being queued marks what is seen.
-        turn = count = 0
-        for seed in region:
-            if nodes.is_queued[seed]:
-                continue
-            start, queue[count], nodes.is_queued[seed], count = count, seed, True, count + 1
-            while turn < count:
-                node, turn = queue[turn], turn + 1
-                for arc in range(arcs.starts[node], arcs.starts[node + 1]):
-                    other = arcs.heads[arc]
-                    if arcs.capacity[arc] > 0 and not nodes.is_queued[other]:
-                        queue[count], nodes.is_queued[other], count = other, True, count + 1
-            if count > start + 1:
-                parts[n_parts, 0], parts[n_parts, 1], n_parts = (
-                    first + start,
-                    first + count,
-                    n_parts + 1,
-                )
-        for place, node in enumerate(queue):
-            region[place], nodes.is_queued[node] = node, False
-    return parts[:n_parts]
+
+@kernel
+def _connected(
+    arcs: Arcs, is_seen: Mask, region: Indices, queue: Indices, first: int, parts: Indices
+) -> int:
+    """Sort the region into its connected parts, and list the ranges of those with an edge."""
+    turn = count = n_parts = 0
+    for seed in region:
+        if is_seen[seed]:
+            continue
+        start, queue[count], is_seen[seed], count = count, seed, True, count + 1
+        while turn < count:
+            node, turn = queue[turn], turn + 1
+            for arc in range(arcs.starts[node], arcs.starts[node + 1]):
+                other = arcs.heads[arc]
+                if arcs.capacity[arc] > 0 and not is_seen[other]:
+                    queue[count], is_seen[other], count = other, True, count + 1
+        if count > start + 1:
+            parts[n_parts, 0], parts[n_parts, 1] = first + start, first + count
+            n_parts += 1
+    for place, node in enumerate(queue):
+        region[place], is_seen[node] = node, False
+    return n_parts

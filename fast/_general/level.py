@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from proxcert.fast._general.graphs.structure import Side
 from proxcert.fast._general.solver import Solver
+from proxcert.fast._general.structured.sides import Side
 from proxcert.fast._run import SETTLED, Monitor, Settings
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.operator import restored

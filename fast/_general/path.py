@@ -1,6 +1,6 @@
 """The solutions of a `SumOfNorms` along a grid of λ."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -11,11 +11,11 @@ from proxcert.fast._clustering import path as clustering_path
 from proxcert.fast._clustering import solver as clustering
 from proxcert.fast._clustering import split
 from proxcert.fast._clustering.solution import is_fully_fused
-from proxcert.fast._general.graphs.clustering import AsClustering
-from proxcert.fast._general.graphs.structure import Side, sides_of
 from proxcert.fast._general.grid import grid as default_grid
 from proxcert.fast._general.level import Level, Stored, stored
 from proxcert.fast._general.solver import Solver
+from proxcert.fast._general.structured.clustering import AsClustering
+from proxcert.fast._general.structured.sides import Side, sides_of
 from proxcert.fast._general.walk import walk
 from proxcert.fast._path import Path, levels_along
 from proxcert.fast._run import MAX_ITER, Monitor, Settings
@@ -71,6 +71,7 @@ class SumOfNormsPath(Path[SumOfNorms, Stored]):
 def path(problem: SumOfNorms, lambdas: Floats | None, settings: Settings) -> SumOfNormsPath:
     """See `fast.path`. A default one stops where no greater λ changes the solution."""
     solver = Solver(problem, settings)
+    levels_on: Callable[[Floats, Monitor], Iterator[Stored]]
     if isinstance(route := solver.route, AsClustering):
         tuned = clustering.Solver(route.problem, replace(settings, method="auto"))
         grid = clustering_path.whole_grid(tuned.presolve) if lambdas is None else lambdas

@@ -10,9 +10,9 @@ import numpy as np
 from proxcert.fast._general import interior_point
 from proxcert.fast._general.admm import admm
 from proxcert.fast._general.context import Context, GroupIterate, GroupStart
-from proxcert.fast._general.graphs.proximal_gradient import ProximalGradient
-from proxcert.fast._general.graphs.proximal_point import ProximalPoint
-from proxcert.fast._general.graphs.routes import NEEDS, route_of
+from proxcert.fast._general.structured.proximal_gradient import ProximalGradient
+from proxcert.fast._general.structured.proximal_point import ProximalPoint
+from proxcert.fast._general.structured.routes import NEEDS, route_of
 from proxcert.fast._path import WarmStart
 from proxcert.fast._run import (
     SETTLED,
@@ -68,7 +68,7 @@ class Solver:
         """In the plane its factors hardly fill in, and under a small design they are small."""
         (n, p), d = self.problem.X.shape, self.problem.shape[0]
         if isinstance(self.route, ProximalPoint):
-            return n * n * d < _SMALL_DESIGN
+            return bool(n * n * d < _SMALL_DESIGN)
         is_flat = isinstance(self.route, ProximalGradient) and p <= 2
         return is_flat and self._general_stages[0][0] is not admm
 

@@ -59,11 +59,14 @@ def test_the_derived_dual_is_the_dual(kind, norm):
     assert report.n_undecided <= 2
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_fast_answer_is_optimal_and_its_flows_prove_its_gap(kind, norm):
+@pytest.mark.parametrize(
+    ("kind", "method"),
+    [(kind, "auto") for kind in KINDS] + [(kind, "admm") for kind in list(KINDS)[:3]],
+)
+def test_the_fast_answer_is_optimal_and_its_flows_prove_its_gap(kind, method, norm):
     for seed in range(6):
         problem, lam = draw(kind, np.random.default_rng(seed), norm)
-        fast = pc.fast.solve(problem, lam, 1e-8)
+        fast = pc.fast.solve(problem, lam, 1e-8, method=method)
         assert fast.gap <= 1.01e-8 * fast.objective
         for truth in (reference.solve(problem, lam), reference.solve_dual(problem, lam)):
             assert abs(fast.objective - truth.objective) <= max(fast.gap, truth.gap)
@@ -139,7 +142,7 @@ def test_every_linear_solver(most_coupled, monkeypatch):
     monkeypatch.setattr(normal, "_MOST_COUPLED", most_coupled)
     problem, lam = draw("biclustering", np.random.default_rng(0), 2)
     expected = reference.solve(problem, lam).objective
-    assert pc.fast.solve(problem, lam).objective == pytest.approx(expected, rel=1e-6)
+    assert pc.fast.solve(problem, lam, method="admm").objective == pytest.approx(expected, rel=1e-6)
 
 
 def test_a_stiff_trend_filter_finds_its_kink():

@@ -170,7 +170,7 @@ def gram(K: Operator, weights: Floats) -> Floats:
 def dense_inverse(matrix: Floats) -> Inverse:
     """From the upper triangle, with the least ridge that makes it definite.
 
-    SciPy's factor would wake a second pool of threads, which spins against that of NumPy's products.
+    SciPy's factor would wake a second pool of threads, which then spins against NumPy's.
     """
     diagonal, ridge = np.where(matrix.diagonal() > 0, matrix.diagonal(), 1e100), cholesky.RIDGE
     factor = np.broadcast_to(np.nan, matrix.shape)

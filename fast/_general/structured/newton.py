@@ -36,7 +36,8 @@ class Fit(NamedTuple):
     @classmethod
     def at(cls, misfit: Misfit, clusters: Clusters) -> "Fit":
         """For a smooth loss."""
-        return cls(clusters, centroids := clusters.centroids, *misfit.derivatives(centroids))
+        centroids = clusters.centroids
+        return cls(clusters, centroids, *misfit.derivatives(centroids))
 
 
 def descend(

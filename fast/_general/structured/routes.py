@@ -1,18 +1,18 @@
 """Which tuned solver suits a `SumOfNorms`, if any."""
 
-from proxcert.fast._general.graphs.checkerboard import Checkerboard
-from proxcert.fast._general.graphs.clustering import AsClustering
-from proxcert.fast._general.graphs.lattice import Lattice
-from proxcert.fast._general.graphs.proximal_gradient import ProximalGradient
-from proxcert.fast._general.graphs.proximal_point import ProximalPoint
-from proxcert.fast._general.graphs.structure import sides_of
+from proxcert.fast._general.structured.checkerboard import Checkerboard
+from proxcert.fast._general.structured.clustering import AsClustering
+from proxcert.fast._general.structured.lattice import Lattice
+from proxcert.fast._general.structured.proximal_gradient import ProximalGradient
+from proxcert.fast._general.structured.proximal_point import ProximalPoint
+from proxcert.fast._general.structured.sides import sides_of
 from proxcert.model import SumOfNorms
 
 Route = AsClustering | ProximalGradient | Checkerboard | Lattice | ProximalPoint
 
 NEEDS = (
-    "terms that form a graph, a graph on each side, or a grid, with no design, offset or fixed "
-    "weight; see docs/formulations.md for the losses and bounds that each takes"
+    "terms that form a graph, a graph on each side, or a grid, with no offset or fixed weight; "
+    "see docs/formulations.md for the losses, designs and bounds that each takes"
 )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from proxcert.fast._clustering import split
 from proxcert.fast._general.context import Context, GroupIterate, GroupStart
-from proxcert.fast._general.graphs.structure import Side, as_dual
+from proxcert.fast._general.structured.sides import Side, as_dual
 from proxcert.fast._path import WarmStart
 from proxcert.fast._run import Settings, Start
 from proxcert.model import ClusteringProblem, SumOfNorms

@@ -12,7 +12,7 @@ from proxcert.fast._clustering.min_cuts import min_cuts
 from proxcert.fast._clustering.network import LEAST_CAPACITY, Network
 from proxcert.fast._clustering.spanning import by_slack, route, spanning
 from proxcert.fast._clustering.tree_dp import TreeDP
-from proxcert.fast._general.graphs.structure import Side
+from proxcert.fast._general.structured.sides import Side
 from proxcert.fast._run import Settings, Start
 from proxcert.model import ClusteringProblem, Graph
 from proxcert.model.arrays import Floats, Indices, Mask
@@ -51,7 +51,8 @@ class FusedProx:
 
     def __call__(self, points: Floats, lam: float) -> Proximal:
         """At these points, with capacities λ times the weights."""
-        graph, flows, labels = self._graph, np.empty(len(self._is_inner)), np.arange(len(points))
+        graph, flows = self._graph, np.empty(len(self._is_inner))
+        labels: Indices = np.arange(len(points))
         if graph.n_edges:
             points, flows[self._is_inner] = self._fused(points, lam * graph.weights)
             labels = components(len(points), graph.edges, np.equal(*points.take(graph.edges.T)))
@@ -69,7 +70,7 @@ class FusedProx:
         return float((self._side.weights * np.abs(ends[0] - ends[1])).sum())
 
     def balancing(self, flows: Floats, outflow: Floats, lam: float) -> tuple[Floats, float]:
-        """Complete flows to this outflow along the forest of most slack; with their greatest load."""
+        """Complete flows to this outflow, along the forest of most slack; and their top load."""
         (edges, n), capacity = (self._side.edges, len(outflow) + 1), lam * self._side.weights
         surplus = (
             np.append(outflow, 0) - totals(flows, edges[:, 0], n) + totals(flows, edges[:, 1], n)

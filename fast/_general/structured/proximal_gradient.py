@@ -17,9 +17,9 @@ from proxcert.fast._clustering.multilevel.primal import Clusters
 from proxcert.fast._clustering.multilevel.sweeps import Ascent, Budget
 from proxcert.fast._clustering.network import LEAST_CAPACITY, FlowGraph
 from proxcert.fast._general.context import Context, GroupIterate, GroupStart
-from proxcert.fast._general.graphs.newton import Fit, descend, inner
-from proxcert.fast._general.graphs.shedding import shed
-from proxcert.fast._general.graphs.structure import Side, as_dual, padded
+from proxcert.fast._general.structured.newton import Fit, descend, inner
+from proxcert.fast._general.structured.shedding import shed
+from proxcert.fast._general.structured.sides import Side, as_dual, padded
 from proxcert.fast._run import Settings
 from proxcert.model import SumOfNorms
 from proxcert.model.arrays import EPS, Floats
@@ -162,7 +162,7 @@ class ProximalGradient:
     def _masses(self, fit: Fit) -> Floats:
         misfit = self._misfit
         masses = (misfit.weights if misfit.loss._of_residual else fit.bends).max(axis=1)
-        return np.maximum(masses, _LIGHTEST * masses.mean() or 1.0)
+        return np.asarray(np.maximum(masses, _LIGHTEST * masses.mean() or 1.0))
 
     def _loss(self, fit: Fit) -> float:
         misfit = self._misfit

@@ -13,8 +13,8 @@ from proxcert.fast._clustering.multilevel import settings as constants
 from proxcert.fast._clustering.multilevel.sweeps import Budget
 from proxcert.fast._clustering.network import LEAST_CAPACITY, FlowGraph
 from proxcert.fast._general.context import Context, GroupIterate, GroupStart
-from proxcert.fast._general.graphs.crossed import SIDES, Blocks, Crossed, Estimate
-from proxcert.fast._general.graphs.structure import Side, as_dual
+from proxcert.fast._general.structured.crossed import SIDES, Blocks, Crossed, Estimate
+from proxcert.fast._general.structured.sides import Side, as_dual
 from proxcert.fast._run import Settings
 from proxcert.model import SumOfNorms
 from proxcert.model.arrays import Floats, Indices

@@ -170,7 +170,8 @@ def _may_be_edges(part: Part) -> bool:
 def _side(on: str, shape: tuple[int, int], norm: float, parts: dict[int, Part]) -> Side | None:
     """Parallel edges become one, and share its flow by their weights."""
     stated = [_edges(part, on) for part in parts.values()]
-    ends, scales, weights = (np.concatenate([each[k] for each in stated]) for k in (1, 2, 3))
+    ends = np.concatenate([each[1] for each in stated])
+    scales, weights = np.concatenate([each[2:] for each in stated], axis=1)
     sizes, n = np.abs(scales), oriented(np.empty(shape), on).shape[0]
     if not (sizes.size and sizes.min() > 1 / _WIDEST and sizes.max() < _WIDEST):  # nor NaN
         return None

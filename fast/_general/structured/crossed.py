@@ -16,7 +16,7 @@ from proxcert.fast._clustering.multilevel.primal import Clusters, distances, est
 from proxcert.fast._clustering.multilevel.settings import UNSATURATED
 from proxcert.fast._clustering.multilevel.sweeps import Ascent, Budget
 from proxcert.fast._clustering.network import FlowGraph
-from proxcert.fast._general.graphs.structure import padded
+from proxcert.fast._general.structured.sides import padded
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.jit import kernel
 from proxcert.model.partition import between, means

@@ -1,1 +1,0 @@
-"""The clustering solver, put to work on a `SumOfNorms` whose terms are graphs."""

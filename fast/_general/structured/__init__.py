@@ -1,0 +1,1 @@
+"""Tuned solvers for a `SumOfNorms` whose terms are graphs or a grid."""
