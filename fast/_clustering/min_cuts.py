@@ -45,8 +45,8 @@ def min_cuts(network: Network, start: Start, _: Settings) -> Iterator[ClusterIte
     positions = network.positions(flows)
     nodes = Nodes.of((positions - averaged(positions, masses, network.parts))[:, 0] * masses)
     members = np.argsort(network.parts, kind="stable").astype(np.uint32)
-    ends = np.cumsum(np.bincount(network.parts))
-    regions = np.column_stack([np.append(0, ends[:-1]), ends])
+    ends = np.cumsum(sizes := np.bincount(network.parts))
+    regions = np.column_stack([ends - sizes, ends])
     divide = partial(_divide, arcs, nodes, (masses, np.abs(positions[:, 0]) * masses), members)
     while len(regions):  # a generation at a time
         n_nodes = int(np.diff(regions).sum())

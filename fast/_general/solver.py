@@ -130,6 +130,12 @@ class Solver:
         zeros = tuple(last.zeros)
         return SumOfNormsSolution(last.primal, last.dual, *figures, self.problem, zeros, lam)
 
+    def judged_start(self, lam: float, known: Sequence[SumOfNormsSolution]) -> GroupIterate:
+        """Where `solve` would begin."""
+        start, problem = self._start(lam, known), self.problem
+        dual = Dual(start.flows(problem), start.theta(problem))
+        return self.context.judged(self.context.judge(lam), start.primal, dual, 0.0, 0)
+
     def _start(self, lam: float, known: Sequence[SumOfNormsSolution]) -> GroupStart:
         problem, misfit = self.problem, self.problem.misfit
         size = problem._n_flows
@@ -171,5 +177,7 @@ def solve(problem: SumOfNorms, lam: float, settings: Settings, start: object) ->
         )
         known = [replace(given, dual=dual, zeros=zeros)]
     with Monitor("solve", settings.progress) as monitor:
+        if solver.route:  # which judges only what is nearly done
+            monitor(solver.judged_start(lam, known))
         solution = solver.solve(lam, known, monitor)
     return replace(solution, history=monitor.history(solution))

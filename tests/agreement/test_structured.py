@@ -31,7 +31,7 @@ def test_a_route_alone_agrees_with_the_reference(kind):
         assert found.dual_objective <= truth.objective
         assert truth.dual_objective <= found.objective
         assert problem.certify(lam, found.primal, found.flows).gap <= 1.001 * found.gap
-        assert truth.relative_gap < 1e-4
+        assert truth.gap < 1e-4 * truth.objective + 1e-12
         n_solved += found.converged
     assert n_solved >= (8 if kind == "logistic" else 11)  # whose optimum is often at infinity
 

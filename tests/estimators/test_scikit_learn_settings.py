@@ -50,7 +50,7 @@ def test_scikit_learn_takes_the_matrices_of_a_graph():
         lambda: scores(X + 1, affinity="low_rank"),
         lambda: standardized(X),
     ],
-    ids=["sparse", "low_rank", "missing", "command"],
+    ids=["sparse", "low_rank", "command"],
 )
 def test_transform_output_changes_nothing(run, output):
     with sklearn.config_context(transform_output=output):

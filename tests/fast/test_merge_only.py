@@ -66,7 +66,7 @@ def test_running_out_of_iterations_is_reported():
 
 
 def test_what_it_cannot_do_is_refused():
-    with pytest.raises(ValueError, match="neither ADMM nor screening"):
+    with pytest.raises(ValueError, match="no other method, and no screening"):
         pc.fast.path(moons(20), certify=False, screening="gap")
     with pytest.raises(ValueError, match="needs a ClusteringProblem"):
         pc.fast.path(pc.formulations.biclustering(moons(20).X), certify=False)

@@ -88,4 +88,4 @@ def test_the_estimator_reports_whether_its_cut_is_proved():
     X = moons(200).X
     assert pc.ConvexClustering(2).fit(X).proved_
     # The rules for q = ∞ on cycles cannot settle a boundary at which two coordinates tie.
-    assert not pc.ConvexClustering(12, norm=np.inf).fit(X).proved_
+    assert not pc.ConvexClustering(12, norm=np.inf).fit(np.c_[X, X @ [1, 1]]).proved_
