@@ -25,6 +25,13 @@ if __name__ == "__main__":
         share_proved("q = 2, default weights", pc.ClusteringProblem(X, pc.knn_graph(X, 10))),
     ]
     share_proved("q = 1, default weights", pc.ClusteringProblem(X, pc.knn_graph(X, 10), 1))
-    share_proved("q = ∞, default weights", pc.ClusteringProblem(X, pc.knn_graph(X, 10), np.inf))
+    plane = share_proved(
+        "q = ∞, default weights", pc.ClusteringProblem(X, pc.knn_graph(X, 10), np.inf)
+    )
     share_proved("q = ∞, spanning tree", pc.ClusteringProblem(X, pc.mst_graph(X), np.inf))
-    finish([report("Proved at q = 2", 100 * min(shares), "%", at_least=90)])
+    finish(
+        [
+            report("Proved at q = 2", 100 * min(shares), "%", at_least=90),
+            report("Proved at q = ∞", 100 * plane, "%", at_least=80),
+        ]
+    )

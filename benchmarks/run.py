@@ -15,8 +15,9 @@ def commands(data):
     scripts |= {name: [] for name in ("screening_speed", "screening_safety", "proved_partitions")}
     scripts |= {
         name: []
-        for name in ("formulation_speed", "prox_speed", "pml_scale", "check_power", "startup")
+        for name in ("formulation_speed", "structure_speed", "survey", "prox_speed", "pml_scale")
     }
+    scripts |= {"check_power": [], "startup": []}
     if data:
         scripts["cluster_quality"] = [data]
         scripts["text_clusters"] = [data / "multilabel/medical.arff"]

@@ -1,4 +1,4 @@
-"""Formulations that have a tuned route: beside plain clustering or a peer, and at ten times the size.
+"""The structured routes, beside plain clustering or a peer, and at ten times the size.
 
 Every time is of a whole call on a problem that has not been solved before, the best of a few.
 """

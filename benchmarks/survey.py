@@ -1,7 +1,7 @@
 """Every public solver, estimator, check, plot and command, small and large, beside a peer.
 
-A case takes a size and a generator. It returns our call, and the peer's if there is one. A peer's
-call returns the seconds to charge it, or None for all its time. None of these inputs was tuned on.
+A case takes a size and a generator. It returns our call, and the peer's if there is one. A call
+that returns a float is charged that many seconds. None of these inputs was tuned on.
 """
 
 import argparse
@@ -116,7 +116,7 @@ for name, (build, *sizes) in SOLVES.items():
 
 
 def whole_call(function, *arguments, **options):
-    """A peer that is charged for all its time."""
+    """A call that is charged for all its time, whatever it returns."""
 
     def call():
         function(*arguments, **options)
@@ -127,7 +127,7 @@ def whole_call(function, *arguments, **options):
 @case("lambda_max", "reference", 100, 3000)
 def _(n, rng):
     problem = clustering(2, False, n, rng)
-    return partial(fast.lambda_max, problem, 1e-6), whole_call(reference.lambda_max, problem)
+    return whole_call(fast.lambda_max, problem, 1e-6), whole_call(reference.lambda_max, problem)
 
 
 @case("screen", None, 100, 30_000)
@@ -136,7 +136,7 @@ def _(n, rng):
     return partial(fast.screen, problem, 3 * lam, fast.solve(problem, 3 * lam)), None
 
 
-@case("prove_partition", None, 100, 30_000)
+@case("prove_partition", None, 100, 10_000)
 def _(n, rng):
     lam = middle(problem := clustering(2, False, n, rng))
     return partial(fast.prove_partition, problem, fast.solve(problem, 3 * lam)), None
@@ -316,15 +316,12 @@ for name in ("cluster", "pml"):
 def seconds(call, repeats):
     """The least time of so many runs, or what the call says that it took."""
     runs = [timed(call) for _ in range(repeats)]
-    return min(
-        result if type(result) is float and call.__class__ is not partial else spent
-        for result, spent in runs
-    )
+    return min(result if type(result) is float else spent for result, spent in runs)
 
 
 def shown(time):
     """With a unit."""
-    return f"{1000 * time:.2g} ms" if time < 0.1 else f"{time:.2g} s"
+    return f"{1000 * time:.2g} ms" if time < 0.0995 else f"{time:.2g} s"
 
 
 if __name__ == "__main__":

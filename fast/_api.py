@@ -71,11 +71,12 @@ def solve(
         The penalty's strength λ ≥ 0.
     tol : float
         Stop at ``gap ≤ tol · objective``, where outliers do not count towards the objective.
-    method : {"auto", "tree_dp", "multilevel", "admm", "interior_point"}
-        For a `ClusteringProblem`, "tree_dp" is exact on a forest whose columns are independent,
-        "multilevel" contracts on guesses that the full gap then confirms, and "admm" makes no
-        guesses. "auto" tries the first two in turn. For a `SumOfNorms`, "admm" solves anything,
-        and "interior_point" needs norms that are sums of absolute values. "auto" tries both.
+    method : {"auto", "tree_dp", "min_cuts", "multilevel", "structured", "admm", "interior_point"}
+        For a `ClusteringProblem` whose columns are independent, "tree_dp" is exact on a forest and
+        "min_cuts" on any graph. "multilevel" contracts on guesses that the full gap then confirms,
+        and "admm" makes no guesses. For a `SumOfNorms`, "structured" needs terms that are graphs or
+        a grid, "interior_point" needs ℓ1 and ℓ2 norms, and "admm" solves anything. "auto" starts
+        with the one that should be fastest, and turns to another if that falls short.
     screening : {"auto", "gap", "eater", "cigar", None}
         The rule whose edges are contracted; see `screen`. "auto" screens only where that is faster.
     start : Solution, optional

@@ -327,7 +327,11 @@ def _row_bytes(design: Rows, i: int) -> tuple[bytes, bytes]:
 def _medians(design: Rows) -> Floats:
     """Centres for the columns. One that is mostly zeros has the median 0, and so stays sparse."""
     n, d = design.shape
-    medians, full = np.zeros(d), design.astype(bool).sum(axis=0) >= n / 2
+    if isinstance(design, np.ndarray):
+        counts = np.count_nonzero(design, axis=0)
+    else:
+        counts = np.bincount(design.indices, minlength=d)
+    medians, full = np.zeros(d), counts >= n / 2
     ranked = np.sort(np.asarray(dense(design[:, full] if not full.all() else design)), axis=0)
     medians[full] = (ranked[(n - 1) // 2] + ranked[n // 2]) / 2
     return medians

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from proxcert.model.arrays import Floats, Indices, Mask
-from proxcert.model.jit import kernel
+from proxcert.model.jit import inline_kernel, kernel
+from proxcert.model.lanes import SCALAR, block, prefetch
 
 UNREACHED = 2**31  # the height of a node from which no deficit can be reached
+_LEAD = 8  # nodes to fetch ahead
 _RELABELS = 0.3  # for each node, after which heights are measured afresh
 
 
@@ -73,6 +75,10 @@ def push_relabel(arcs: Arcs, nodes: Nodes, region: Indices, queue: Indices) -> i
             heights[node], order[n_reached] = 0 if excess[node] < 0 else unreached, node
             n_reached += np.uint64(excess[node] < 0)
         while turn < n_reached:
+            if np.int64(turn) + 2 * _LEAD < n_reached:
+                _fetch(
+                    arcs, order[np.int64(turn) + _LEAD], order[np.int64(turn) + 2 * _LEAD], False
+                )
             node, turn = order[turn], turn + np.uint64(1)
             for arc in range(starts[node], starts[node + one]):
                 if -flows[arc] < capacity[arc] and heights[heads[arc]] == unreached:
@@ -88,6 +94,8 @@ def push_relabel(arcs: Arcs, nodes: Nodes, region: Indices, queue: Indices) -> i
             return int(n_reached)
         last, n_relabels = np.uint32(count % size), 0
         while count:
+            if count > 2 * _LEAD and first + 2 * _LEAD < size:
+                _fetch(arcs, queue[first + _LEAD], queue[first + 2 * _LEAD], True)
             node, count = queue[first], np.uint32(count - one)
             first, is_queued[node] = np.uint32(first + one if first + one < size else 0), False
             left, height = excess[node], heights[node]
@@ -114,6 +122,18 @@ def push_relabel(arcs: Arcs, nodes: Nodes, region: Indices, queue: Indices) -> i
                     break
                 height, n_relabels = np.uint32(lowest + one), n_relabels + 1
             excess[node], heights[node] = left, height
+
+
+@inline_kernel
+def _fetch(arcs: Arcs, soon: int, later: int, with_mates: bool) -> None:
+    """Nodes come in no order of memory, but a queue shows which are next."""
+    prefetch(arcs.starts, block(later, later + 1, SCALAR), 0)
+    arc = block(arcs.starts[soon], len(arcs.heads), SCALAR)
+    prefetch(arcs.heads, arc, 0)
+    prefetch(arcs.capacity, arc, 0)
+    prefetch(arcs.flows, arc, 0)
+    if with_mates:
+        prefetch(arcs.mates, arc, 0)
 
 
 @kernel

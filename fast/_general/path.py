@@ -32,7 +32,7 @@ class SumOfNormsPath(Path[SumOfNorms, Stored]):
     def solution(self, i: int, *, max_iter: int = MAX_ITER) -> SumOfNormsSolution:
         """The solution at ``lambdas[i]`` with its flows, so that anyone can verify its gap.
 
-        A path by the multilevel method keeps no flows. Finding them again takes about one solve.
+        A path on graphs keeps no flows. Finding them again takes about one solve.
         """
         if isinstance(level := self._levels[i], SumOfNormsSolution):
             return level

@@ -7,12 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
+from proxcert.fast._clustering.presolve import is_separable
 from proxcert.fast._general import interior_point
 from proxcert.fast._general.admm import admm
 from proxcert.fast._general.context import Context, GroupIterate, GroupStart
+from proxcert.fast._general.structured.clustering import AsClustering
 from proxcert.fast._general.structured.proximal_gradient import ProximalGradient
 from proxcert.fast._general.structured.proximal_point import ProximalPoint
-from proxcert.fast._general.structured.routes import NEEDS, route_of
+from proxcert.fast._general.structured.routes import NEEDS, Route, route_of
 from proxcert.fast._path import WarmStart
 from proxcert.fast._run import (
     SETTLED,
@@ -146,10 +148,14 @@ class Solver:
         start = warm.predict(lam)
         # Flows around cycles rise with λ, so they are dropped before their rounding counts.
         gain = max((part.operator.largest for part in problem.parts), default=0)
-        rounding = 1000 * EPS * gain * np.abs(start.dual).max(initial=0)
+        rounding = 1000 * EPS * gain * max(start.dual.max(initial=0), -start.dual.min(initial=0))
         if rounding and rounding > max(self.settings.tol, 1e-10) * misfit.force:
             start = warm.without_flows(lam).point
         return GroupStart(*start, known[-1].zeros if known else None)
+
+
+def _is_exact(route: Route) -> bool:
+    return isinstance(route, AsClustering) and is_separable(route.problem)
 
 
 def _newton_price(context: Context) -> float:
@@ -177,7 +183,7 @@ def solve(problem: SumOfNorms, lam: float, settings: Settings, start: object) ->
         )
         known = [replace(given, dual=dual, zeros=zeros)]
     with Monitor("solve", settings.progress) as monitor:
-        if solver.route:  # which judges only what is nearly done
+        if solver.route and not _is_exact(solver.route):  # it judges only what is nearly done
             monitor(solver.judged_start(lam, known))
         solution = solver.solve(lam, known, monitor)
     return replace(solution, history=monitor.history(solution))

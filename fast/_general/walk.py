@@ -12,6 +12,9 @@ import numpy as np
 
 from proxcert.fast._general.level import Level, Stored, stored
 from proxcert.fast._general.solver import Solver
+from proxcert.fast._general.structured.checkerboard import Checkerboard
+from proxcert.fast._general.structured.lasting import Lasting
+from proxcert.fast._general.structured.sides import sides_of
 from proxcert.fast._path import FAR
 from proxcert.fast._run import Monitor
 from proxcert.fast._threads import threaded
@@ -20,12 +23,45 @@ from proxcert.model.rounding import gamma
 from proxcert.model.sum_of_norms_solution import SumOfNormsSolution
 
 _EARLY_STRIDE = 4  # of a default grid's steps, while nothing is fused
+_FEW = 16  # entries for each block, from which a contraction may last
 _LEAP = 0.5  # the share of the tolerance that a chord is expected to lose
 
 
 def walk(solver: Solver, may_skip: bool, rising: Floats, monitor: Monitor) -> Iterator[Stored]:
     """A level for each λ. With ``may_skip``, fewer before the first that has a cluster."""
-    sides, grid = solver.route.sides if solver.route else [], rising.tolist()
+    best: Lasting | None = None
+    shape: tuple[int, ...] = ()
+    for level in _leaps(solver, may_skip, rising.tolist(), monitor):
+        yield level
+        if not (isinstance(solver.route, Checkerboard) and isinstance(level, Level)):
+            continue
+        if level.primal.shape != shape and _FEW * level.primal.size < solver.problem.X.size:
+            found, shape = solver.route.lasting(level.blocks), level.primal.shape
+            best = found if found and (not best or found.lam < best.lam) else best
+        if best and best.lam <= level.lam:
+            yield from _contracted(solver, best, rising[rising > level.lam].tolist(), monitor)
+            return
+
+
+def _contracted(
+    solver: Solver, lasting: Lasting, grid: list[float], monitor: Monitor
+) -> Iterator[Stored]:
+    """Levels from the contracted table, for as long as its rounding lets it certify them."""
+    problem, settings, sides = solver.problem, solver.settings, sides_of(solver.problem)
+    n_parts = tuple(side.graph.n_components for side in sides)
+    for place, lam in enumerate(grid):
+        problem.capacities(lam)  # refuses a λ that overflows
+        (labels, centers), found, n_iter = lasting.solve(lam, settings)
+        if not found.meets(settings.tol):
+            yield from _leaps(solver, False, grid[place:], monitor)
+            return
+        blocks = tuple(each.astype(np.int32) for each in labels)
+        rest = (n_iter, problem, lam, "rows", blocks, centers.shape == n_parts)
+        yield Level(centers, np.empty(0), found.objective, found.gap, "solved", *rest)
+
+
+def _leaps(solver: Solver, may_skip: bool, grid: list[float], monitor: Monitor) -> Iterator[Stored]:
+    sides = solver.route.sides if solver.route else []
     known: list[SumOfNormsSolution] = []
 
     def solved(lambdas: list[float]) -> Iterator[Stored]:

@@ -152,6 +152,40 @@ def test_a_biclustering_path_keeps_blocks_and_no_flows():
         assert same_partition(path.labels(i, term), path.solution(i).clusters(term))
 
 
+@pytest.mark.parametrize("bridge", [1e-6, 0.02, 1.0])
+def test_a_contraction_lasts_from_the_strength_that_it_states(bridge):
+    rng = np.random.default_rng(0)
+    labels = [np.arange(24) // 8, np.arange(12) // 6]
+    X = rng.normal(0, 3, (3, 2))[np.ix_(*labels)] + rng.normal(size=(24, 12))
+    graphs = [chain(len(each), np.where(np.diff(each), bridge, 1)) for each in labels]
+    problem = formulations.biclustering(X, *graphs)
+    lasting = Solver(problem, Settings(1e-6)).route.lasting(labels)
+    assert (lasting.lam < np.inf) == (bridge < 1)
+    for lam in lasting.lam * np.array([1, 3, 100, 1e7] if bridge < 1 else []):
+        (blocks, centers), found, _ = lasting.solve(lam, Settings(1e-8))
+        truth = pc.fast.solve(problem, lam, 1e-9, method="admm")
+        assert found.meets(1e-8)
+        assert found.objective - found.gap <= truth.objective
+        assert problem.certify(lam, centers[np.ix_(*blocks)]).objective <= found.objective
+
+
+def test_a_path_goes_on_in_the_contracted_table(monkeypatch):
+    labels = [np.arange(40) // 10, np.arange(20) // 10]
+    rng, solved = np.random.default_rng(0), []
+    X = rng.normal(0, 3, (4, 2))[np.ix_(*labels)] + rng.normal(size=(40, 20))
+    graphs = [chain(len(each), np.where(np.diff(each), 1e-4, 1)) for each in labels]
+    problem, solve = formulations.biclustering(X, *graphs), Solver.solve
+    monkeypatch.setattr(Solver, "solve", lambda *a, **k: solved.append(a[1]) or solve(*a, **k))
+    path = pc.fast.path(problem)
+    assert max(solved) < path.lambdas[-1] / 1000
+    assert path.converged.all()
+    assert path.centroids(-1) == pytest.approx(X.mean() + 0 * X)
+    for i in (-30, -8, -2):
+        truth = reference.solve(problem, path.lambdas[i])
+        assert path.objectives[i] == pytest.approx(truth.objective, rel=1e-6)
+        assert path.solution(i).converged
+
+
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
 def test_a_wide_design_gives_the_interior_point_method_s_answer(loss):
     rng = np.random.default_rng(0)

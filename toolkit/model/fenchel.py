@@ -112,7 +112,7 @@ class _Point:
         """The loss at ``a = η − center``, at its neighbours in float64, and without outliers."""
         if misfit.has_design:
             self.a, error, size = misfit.model.accurate(self.A, misfit.center)
-            self._error = error + 2 * UNIT * np.abs(self.a)
+            self._error = (0 if error is None else error) + 2 * UNIT * np.abs(self.a)
         else:
             self.a, self._error, size = self.A - misfit.center, np.zeros(self.A.shape), abs(self.A)
         ends = ENDS * (self._error + SPACING * size)
@@ -186,7 +186,7 @@ class _Point:
 
 
 class _Penalty(NamedTuple):
-    """A part's Z, with the error and size of each entry's sum, and each group's c and ‖z‖."""
+    """A part's Z, with each group's error, the size of each entry's sum, c and ‖z‖."""
 
     Z: Floats
     error: Floats
@@ -197,7 +197,9 @@ class _Penalty(NamedTuple):
 
     @classmethod
     def of(cls, part: Part, capacity: Floats, A: Floats, scale: float) -> "_Penalty":
-        Z, error, size = map(part.grouped, part.operator.accurate(A, part.offset))
+        Z, error, size = part.operator.accurate(A, part.offset)
+        Z, size = part.grouped(Z), part.grouped(size)
+        error = np.zeros(len(Z)) if error is None else part.grouped(error).sum(axis=1)
         cap = scale * (part.operator.largest or 1)
         return cls(Z, error, size, capacity, part.norm.sizes(Z), cap)
 
@@ -225,11 +227,11 @@ def _penalty_sums(
     d, values = Z.shape[1], capacity * norms
     total = carry = all_errors = gap = reducible = robust = 0.0
     for g in range(len(Z)):
-        inner = error = size = square = 0.0
+        inner = size = square = 0.0
         for k in range(d):
             inner, square = inner + F[g, k] * Z[g, k], square + Z[g, k] ** 2
-            error, size = error + errors[g, k], size + sizes[g, k]
-        error, spacing = capacity[g] * error, capacity[g] * SPACING * size
+            size += sizes[g, k]
+        error, spacing = capacity[g] * errors[g], capacity[g] * SPACING * size
         term, rounding = max(values[g] - inner, 0.0), (3 * d + 12) * UNIT * values[g] + 2 * error
         total, lost = two_sum(total, values[g])
         carry, all_errors, gap = carry + lost, all_errors + error, gap + term + rounding

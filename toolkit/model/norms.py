@@ -178,17 +178,20 @@ def _project(table: Floats, q: float) -> Floats:
 def _lengths(table: Floats, q: float) -> Floats:
     lengths = np.empty(len(table))
     for g in range(len(table)):
-        square = total = top = 0.0
-        for k in range(table.shape[1]):
-            size = abs(table[g, k])
-            square, total, top = square + size * size, total + size, max(top, size)
-        if q == 2 and 0 < top < 1e-140:  # squares underflow
-            square = 0.0
+        total = 0.0
+        if q == 2:
             for k in range(table.shape[1]):
-                square += (UPSCALE * table[g, k]) ** 2
-            lengths[g] = math.sqrt(square) / UPSCALE
+                total += table[g, k] * table[g, k]
+            scale = UPSCALE if total < 1e-280 else 1.0  # squares underflow
+            if scale != 1:
+                total = 0.0
+                for k in range(table.shape[1]):
+                    total += (scale * table[g, k]) ** 2
+            total = math.sqrt(total) / scale
         else:
-            lengths[g] = math.sqrt(square) if q == 2 else total if q == 1 else top
+            for k in range(table.shape[1]):
+                total = total + abs(table[g, k]) if q == 1 else max(total, abs(table[g, k]))
+        lengths[g] = total
     return lengths
 
 

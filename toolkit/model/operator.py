@@ -78,23 +78,28 @@ class Operator:
             return self.restored(self.dense.T @ Y)
         return self._scattered(self.rows[2], Y)
 
-    def accurate(self, A: Floats, offset: Floats | None = None) -> tuple[Floats, Floats, Floats]:
-        """`accurate_product` less the offset: without the cancellation that λ would magnify."""
+    def accurate(
+        self, A: Floats, offset: Floats | None = None
+    ) -> tuple[Floats, Floats | None, Floats]:
+        """`accurate_product` less the offset: without the cancellation that λ would magnify.
+
+        The error is None where there is none but the last rounding.
+        """
         if offset is None and self._is_incidence:  # one subtraction rounds only once
             image, size = _differences(*self.pairs, plain(self.oriented(A)), self._unroll)
-            return image, np.zeros(image.shape), size
+            return image, None, size
         start = np.zeros(self.image_shape) if offset is None else np.negative(offset, order="C")
         return accurate_product(self.rows, plain(self.oriented(A)), start)
 
     def traffic(self, Y: Floats) -> Floats:
         """``|L|ᵀ|Y|``: the size of what `adjoint` adds up."""
-        return self._scattered(self._absolute, np.abs(Y))
+        return self._scattered(self.rows[2], Y, absolute=True)
 
     def gram_diagonal(self, weights: Floats) -> Floats:
         """The diagonal of ``Lᵀ diag(weights) L``, as a table like A."""
         if self.dense is not None:
             return self.restored(np.einsum("ij,ij,ik->jk", *[self.dense] * 2, self.spread(weights)))
-        squares = self._absolute if self.is_identity else self._absolute**2
+        squares = self.rows[2] if self.is_identity else self.rows[2] ** 2
         return self._scattered(squares, self.spread(weights))
 
     def spread(self, weights: Floats) -> Floats:
@@ -132,16 +137,14 @@ class Operator:
     def _is_incidence(self) -> bool:
         return bool((self.lengths == 2).all() and (np.abs(self.pairs[1]) == 1).all())
 
-    @cached_property
-    def _absolute(self) -> Floats:
-        return np.abs(self.rows[2])
-
-    def _scattered(self, entries: Floats, Y: Floats) -> Floats:
+    def _scattered(self, entries: Floats, Y: Floats, absolute: bool = False) -> Floats:
         if self.is_identity:
-            return Y
+            return np.abs(Y) if absolute else Y
         starts, columns, _ = self.rows
         return self.restored(
-            _transposed_product(starts, columns, entries, plain(Y), self.n_columns, self._unroll)
+            _transposed_product(
+                starts, columns, entries, plain(Y), self.n_columns, absolute, self._unroll
+            )
         )
 
 
@@ -202,6 +205,7 @@ def _transposed_product(
     entries: Floats,
     table: Floats,
     n: int,
+    absolute: bool,
     unroll: tuple[int, ...],
 ) -> Floats:
     p = len(unroll) if len(unroll) else table.shape[1]
@@ -210,7 +214,8 @@ def _transposed_product(
         for t in range(starts[row], starts[row + 1]):
             entry, column = entries[t], columns[t]
             for k in range(p):
-                total[column, k] += entry * table[row, k]
+                term = entry * table[row, k]
+                total[column, k] += abs(term) if absolute else term
     return total
 
 

@@ -13,7 +13,8 @@ from proxcert.fast._clustering.multilevel import settings as constants
 from proxcert.fast._clustering.multilevel.sweeps import Budget
 from proxcert.fast._clustering.network import LEAST_CAPACITY, FlowGraph
 from proxcert.fast._general.context import Context, GroupIterate, GroupStart
-from proxcert.fast._general.structured.crossed import SIDES, Blocks, Crossed, Estimate
+from proxcert.fast._general.structured.crossed import SIDES, Blocks, Crossed, Driver
+from proxcert.fast._general.structured.lasting import Lasting
 from proxcert.fast._general.structured.sides import Side, as_dual
 from proxcert.fast._run import Settings
 from proxcert.model import SumOfNorms
@@ -22,7 +23,6 @@ from proxcert.model.lanes import padded_width
 from proxcert.model.losses import Squared
 
 _GROUND = 1e60  # the mass of a further row or column of zeros, which no flow then moves
-_COARSE_WORK = 300  # sweeps, or four times those so far; they are cheap there
 _PATIENCE = 300  # sweeps between looks at a gap that the estimate says is still open
 
 
@@ -83,6 +83,14 @@ class Checkerboard:
             driver.goal = max(min(aim * min(objective, robust), best.gap / 2), 1e-300)
             next(steps)
 
+    def lasting(self, labels: Sequence[Indices]) -> Lasting | None:
+        """The contraction to these clusters, unless outliers or the ground would need a say."""
+        X = self._problem.X
+        if self._points.shape != X.shape:
+            return None
+        widest = max(np.linalg.norm(X - X.mean(), axis=axis).max() for axis in SIDES)
+        return Lasting(X, self.sides, labels) if 2 * widest < self._problem.robust_scale else None
+
     def _table(self, blocks: Blocks) -> Floats:
         """A, with exact zeros where it has fused with the ground."""
         (labels, centers), (n, p) = blocks, self._problem.shape
@@ -91,51 +99,3 @@ class Checkerboard:
             if len(own) > side.n_nodes:
                 side.oriented(A)[own[:-1] == own[-1]] = 0
         return A
-
-
-class Driver:
-    """Raises a `Crossed` ascent until its estimated gap meets a goal."""
-
-    def __init__(self, ascent: Crossed, goal: float = 0.0) -> None:
-        self.ascent, self.goal, self._n_sweeps = ascent, goal, 0
-        self._coarse: Blocks | None = None  # the last cycle's, which the sweeps' must beat
-        self.best: Estimate = ascent.estimate(ascent.recovered())
-
-    def steps(self, opens: bool = False) -> Iterator[None]:
-        """Sweep in ever longer rounds, with a cycle each time that their number has doubled."""
-        ascent, next_cycle = self.ascent, constants.FIRST_CYCLE
-        if opens and self._cycled(constants.SAFELY_UNSATURATED):
-            yield
-        while True:
-            if self._n_sweeps >= next_cycle:
-                next_cycle = 2 * self._n_sweeps
-                if any(map(self._cycled, constants.CONTRACTED_LOADS)):
-                    yield
-            least = constants.LEAST_ROUND if self._n_sweeps else 1
-            count = max(ascent.shortest_round, least, int(constants.GROWTH * self._n_sweeps))
-            ascent.sweep(count)
-            self._n_sweeps += count
-            found = [ascent.recovered(), *[self._coarse] * bool(self._coarse)]
-            self.best = min(map(ascent.estimate, filter(None, found)), key=lambda each: each.gap)
-            yield
-
-    def _cycled(self, inverse_load: float) -> bool:
-        """Contract the edges with this much slack, solve and balance; unless that saves little."""
-        ascent = self.ascent
-        groups: list[Indices] = [each.groups(inverse_load) for each in ascent.sides]
-        if ascent.size(groups) >= constants.MOST_KEPT * ascent.size():
-            return False
-        contracted, follow = ascent.coarsened(groups)
-        coarse, most = Driver(contracted, constants.COARSE_GOAL * self.goal), 4 * self._n_sweeps
-        steps = coarse.steps()
-        while coarse._is_open() and coarse._n_sweeps < max(_COARSE_WORK, most):
-            next(steps)
-        follow()
-        labels, centers = coarse.best.blocks
-        self._coarse = Blocks([labels[s].take(groups[s]) for s in SIDES], centers)
-        ascent.balance(self._coarse.labels, constants.BALANCE_GOAL * self.goal)
-        self.best = ascent.estimate(self._coarse)
-        return True
-
-    def _is_open(self) -> bool:
-        return self.best.gap > self.goal and self.ascent.size() > 0 and self.ascent.budget.allows()

@@ -5,15 +5,15 @@ the other side. So the clustering solver's sweeps, contractions and balancing se
 contracted table has clusters × clusters entries.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from proxcert.fast._clustering.contraction import Coarsening
+from proxcert.fast._clustering.multilevel import settings as constants
 from proxcert.fast._clustering.multilevel.balance import balance
 from proxcert.fast._clustering.multilevel.primal import Clusters, distances, estimate
-from proxcert.fast._clustering.multilevel.settings import UNSATURATED
 from proxcert.fast._clustering.multilevel.sweeps import Ascent, Budget
 from proxcert.fast._clustering.network import FlowGraph
 from proxcert.fast._general.structured.sides import padded
@@ -23,6 +23,8 @@ from proxcert.model.partition import between, means
 
 SIDES = ROWS, COLUMNS = 0, 1
 _OVERHEAD = 300_000, 30_000  # Python's cost for a round, and for a sweep, in entries of flows
+_MOST_KEPT = 0.4  # of the flows; a contraction that leaves more saves too little
+_COARSE_WORK = 300  # sweeps, or four times those so far; they are cheap there
 _BALANCE_WORK = 10  # sweeps for each side; a cluster that needs more needs the other side too
 
 
@@ -97,7 +99,7 @@ class Crossed:
 
     def recovered(self) -> Blocks:
         """The means over the components of the unsaturated edges."""
-        labels = [each.groups(UNSATURATED) for each in self.sides]
+        labels = [each.groups(constants.UNSATURATED) for each in self.sides]
         table = self.sides[ROWS].positions[:, : self.points.shape[1]] / self._roots[COLUMNS]
         return Blocks(labels, self._means(table, labels))
 
@@ -144,6 +146,55 @@ class Crossed:
     def _clusters(self, blocks: Blocks, side: int) -> Clusters:
         centers = (blocks.centers.T if side else blocks.centers).take(blocks.labels[1 - side], 1)
         return Clusters(blocks.labels[side], padded(centers * self._roots[1 - side]))
+
+
+class Driver:
+    """Raises a `Crossed` ascent until its estimated gap meets a goal."""
+
+    def __init__(self, ascent: Crossed, goal: float = 0.0) -> None:
+        self.ascent, self.goal, self._n_sweeps = ascent, goal, 0
+        self._coarse: Blocks | None = None  # the last cycle's, which the sweeps' must beat
+        self.best: Estimate = ascent.estimate(ascent.recovered())
+
+    def steps(self, opens: bool = False) -> Iterator[None]:
+        """Sweep in ever longer rounds, with a cycle each time that their number has doubled."""
+        ascent, next_cycle = self.ascent, constants.FIRST_CYCLE
+        if opens and self._cycled(constants.SAFELY_UNSATURATED):
+            yield
+        while True:
+            if self._n_sweeps >= next_cycle:
+                next_cycle = 2 * self._n_sweeps
+                if any(map(self._cycled, constants.CONTRACTED_LOADS)):
+                    yield
+            least = constants.LEAST_ROUND if self._n_sweeps else 1
+            count = max(ascent.shortest_round, least, int(constants.GROWTH * self._n_sweeps))
+            ascent.sweep(count)
+            self._n_sweeps += count
+            found = [ascent.recovered(), *[self._coarse] * bool(self._coarse)]
+            self.best = min(map(ascent.estimate, filter(None, found)), key=lambda each: each.gap)
+            yield
+
+    def _cycled(self, inverse_load: float) -> bool:
+        """Contract the edges with this much slack, solve and balance; unless that saves little."""
+        ascent = self.ascent
+        groups: list[Indices] = [each.groups(inverse_load) for each in ascent.sides]
+        if ascent.size(groups) >= _MOST_KEPT * ascent.size():
+            return False
+        contracted, follow = ascent.coarsened(groups)
+        coarse, most = Driver(contracted, constants.COARSE_GOAL * self.goal), 4 * self._n_sweeps
+        steps = coarse.steps()
+        while coarse.is_open() and coarse._n_sweeps < max(_COARSE_WORK, most):
+            next(steps)
+        follow()
+        labels, centers = coarse.best.blocks
+        self._coarse = Blocks([labels[s].take(groups[s]) for s in SIDES], centers)
+        ascent.balance(self._coarse.labels, constants.BALANCE_GOAL * self.goal)
+        self.best = ascent.estimate(self._coarse)
+        return True
+
+    def is_open(self) -> bool:
+        """Whether the goal is not met, and there is work left."""
+        return self.best.gap > self.goal and self.ascent.size() > 0 and self.ascent.budget.allows()
 
 
 @kernel

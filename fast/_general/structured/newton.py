@@ -20,7 +20,7 @@ from proxcert.model.partition import between, part_sums, within
 _DAMPING, _EASING = 0.1, 0.3
 _LONGEST = 2.0  # of a step in a log-rate or in log-odds
 _MOST_STEPS = 6  # and cuts of one step
-_MOST_PRODUCTS, _RESIDUAL = 25, 1e-2  # of conjugate gradients, and the share of the square to leave
+_MOST_PRODUCTS, _RESIDUAL = 10, 0.03  # of conjugate gradients, and the share of the square to leave
 
 Model = tuple[Floats, Floats, Floats, Floats]  # see `_linearized`
 

@@ -154,7 +154,7 @@ def _newton_solve(blocks: Any, scales: Floats, root: Floats, right: Floats) -> F
     """``(I + BᵀB)⁻¹ right``, for ``B = diag(scales)·blocks·diag(root)``, made in place."""
     if not len(scales):
         return right
-    if sparse.issparse(blocks):
+    if not isinstance(blocks, np.ndarray):
         B = sparse.diags_array(scales) @ blocks @ sparse.diags_array(root)
         diagonal, across = 1 + B.power(2).sum(axis=0), B.T
         return conjugate_gradients(lambda x: x + across @ (B @ x), diagonal, _RESIDUAL)(right)
