@@ -10,7 +10,7 @@ from proxcert.model.lanes import SCALAR, block, prefetch
 
 UNREACHED = 2**31  # the height of a node from which no deficit can be reached
 _LEAD = 8  # nodes to fetch ahead
-_RELABELS = 0.3  # for each node, after which heights are measured afresh
+_RELABELS = 0.6  # for each node, after which heights are measured afresh
 
 
 class Arcs(NamedTuple):

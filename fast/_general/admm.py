@@ -15,6 +15,7 @@ from proxcert.fast._general.splits import Bounds, Fit, Groups, Split
 from proxcert.fast._run import Settings
 from proxcert.model.arrays import EPS, Floats
 from proxcert.model.balance import Dual
+from proxcert.model.fenchel import Projects
 from proxcert.model.losses import Squared
 from proxcert.model.sum_of_norms import end_to_end
 from proxcert.model.term import zero_rows
@@ -67,8 +68,9 @@ class _State:
             )
         dual = Dual([each.y for each in self._groups], theta)
         points = (self.A, dual, [zero_rows(each.z) for each in self._groups])
-        thrifty = n_iter < min(_THRIFTY, settings.max_iter)
-        return self._context.iterate(self._judge, points, settings.tol, n_iter, thrifty=thrifty)
+        is_early = n_iter < min(_THRIFTY, settings.max_iter)
+        projects: Projects = "if promising" if is_early else "always"
+        return self._context.iterate(self._judge, points, settings.tol, n_iter, projects=projects)
 
     def adapt(self, gap: float) -> None:
         """Give each piece the ρ of its curvature, and factor again if any has moved far."""

@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 from proxcert.fast._run import Iterate
 from proxcert.model.arrays import Floats, Mask
 from proxcert.model.balance import Balancer, Dual
-from proxcert.model.fenchel import Judge, Verdict
+from proxcert.model.fenchel import Judge, Projects, Verdict
 from proxcert.model.linear.normal import NormalEquations
 from proxcert.model.sum_of_norms import Flows, SumOfNorms
 from proxcert.model.term import Part
@@ -89,17 +89,17 @@ class Context:
         tol: float,
         n_iter: int,
         *,
-        thrifty: bool = False,
+        projects: Projects = "always",
         strict: bool = False,
     ) -> GroupIterate:
         """Judge A, a dual point and each part's zero groups.
 
-        A is tidied if that does no harm, or if ``strict``. For ``thrifty``, see `Judge`.
+        A is tidied if that does no harm, or if ``strict``. For ``projects``, see `Judge`.
         """
         problem, (A, dual, zeros) = self.problem, points
         by_term = problem._by_term(zeros)
         tried = [problem.tidied(A, by_term), problem.bounded(A)]
-        return self._of(judge(tried[: 1 if strict else 2], dual, tol, thrifty), by_term, n_iter)
+        return self._of(judge(tried[: 1 if strict else 2], dual, tol, projects), by_term, n_iter)
 
     def judged(
         self,
@@ -108,10 +108,11 @@ class Context:
         dual: Dual,
         tol: float,
         n_iter: int,
+        projects: Projects = "if promising",
     ) -> GroupIterate:
         """Judge an A whose zero groups are exactly so, and a dual point."""
         problem = self.problem
-        verdict = judge([problem.bounded(A)], dual, tol, thrifty=True)
+        verdict = judge([problem.bounded(A)], dual, tol, projects)
         return self._of(verdict, problem._by_term(verdict.zeros), n_iter)
 
     def _of(self, verdict: Verdict, zeros: Sequence[Mask], n_iter: int) -> GroupIterate:

@@ -52,7 +52,7 @@ def interior_point(
     problem, judge = context.problem, context.judge(lam)
     dual = judge.within(problem._unpacked(start.dual))
     points = (start.primal, dual, [start.zero(part) for part in problem.parts])
-    yield (iterate := context.iterate(judge, points, settings.tol, 0, thrifty=True))
+    yield (iterate := context.iterate(judge, points, settings.tol, 0, projects="if promising"))
     best, n_iter = iterate, 0
     for softness in _ROTATED_SOFTNESS if context.newton_system.keeps_digits else _SOFTNESS:
         gap = min(best.certificate.gap, best.certificate.objective)

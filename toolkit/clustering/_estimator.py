@@ -59,7 +59,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     loss : {"squared", "huber", "absolute", "poisson", "logistic"} or Loss
         For normal noise, wild entries (the next two), counts, and tables of 0 and 1. It also sets
         the scale on which neighbours are found. "huber" takes its ``delta`` from the data. Any
-        but the first needs the general solver, which is slower and proves no partition.
+        but the first is slower, and proves no partition.
     metric : {"euclidean", "cosine"}
         "cosine" scales each row to length 1. A row of zeros then gets the label −1.
     outliers : {"attach", "label"}

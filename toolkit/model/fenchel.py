@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,8 @@ from proxcert.model.term import Part
 
 if TYPE_CHECKING:
     from proxcert.model.sum_of_norms import SumOfNorms
+
+Projects = Literal["always", "if promising", "never"]  # the second, if that could meet ``tol``
 
 _CERTAIN = 1e-9  # the mean deviance of a perfect fit, whose log-odds would be infinite
 _RESOLVED = 1e-13  # a share of its terms, below which a sum is taken to vanish
@@ -60,12 +62,12 @@ class Judge:
         return Dual([part.norm.within(F, c) for part, F, c in triples], dual.theta)
 
     def __call__(
-        self, tried: Sequence[Floats], dual: Dual, tol: float = 0.0, thrifty: bool = False
+        self, tried: Sequence[Floats], dual: Dual, tol: float = 0.0, projects: Projects = "always"
     ) -> Verdict:
         """The first feasible A that meets ``tol``, or else the best, with a feasible dual point.
 
-        A point that breaks the balance ``V = 0`` is scaled, or failing that projected. ``thrifty``
-        spares the projection unless it could meet ``tol``, and settles for the dual point 0.
+        A point that breaks the balance ``V = 0`` is scaled, or failing that projected, which takes a
+        factor. Where ``projects`` spares that, the dual point 0 may have to do.
         """
         misfit, balancer = self.problem.misfit, self._balancer
         point, dual = _Point(self, tried[0]), self.within(dual)
@@ -86,7 +88,8 @@ class Judge:
         hope, promising = found.reducible_gap, found.status(tol) is not None
         best = balancer.scaled(outflow) or Outflow(misfit, self.problem.parts, dual.times(0))
         found = point.certificate(best)
-        if (promising or not thrifty) and not found.meets(tol) and found.reducible_gap > 2 * hope:
+        is_worth = projects == "always" or (promising and projects == "if promising")
+        if is_worth and not found.meets(tol) and found.reducible_gap > 2 * hope:
             projected = balancer.projected(outflow, self.capacities)
             if projected and (again := point.certificate(projected)).gap < found.gap:
                 best, found = projected, again

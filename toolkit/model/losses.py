@@ -321,7 +321,8 @@ class Poisson(BuiltIn):
         return np.log(mean), 1 / mean
 
     def _slope(self, A: Floats, X: Floats) -> Floats:
-        return np.asarray(np.exp(np.minimum(A, 300)) - X)
+        rates = np.minimum(A, 300)
+        return np.asarray(np.exp(rates, out=rates) - X)
 
     def _bend(self, slope: Floats, X: Floats) -> Floats:
         return X + slope

@@ -111,8 +111,11 @@ class Misfit:
 
     def derivatives(self, fitted: Floats) -> tuple[Floats, Floats]:
         """The first and the second of ``W ℓ`` at each entry of η, for a smooth built-in loss."""
-        slopes = self.loss._slope(fitted - self.center, self.x)
-        return self.weights * slopes, self.weights * cast(BuiltIn, self.loss)._bend(slopes, self.x)
+        slopes = self.loss._slope(fitted, self.best if self.loss._of_residual else self.x)
+        bends = cast(BuiltIn, self.loss)._bend(slopes, self.x)
+        slopes *= self.weights
+        bends *= self.weights
+        return slopes, bends
 
     def answering(self, U: Floats) -> Floats:
         """The best ``θ = Θ/W`` for an outflow U, where there is no coupling: ``−U/W``, clipped."""

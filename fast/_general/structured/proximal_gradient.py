@@ -24,6 +24,7 @@ from proxcert.fast._run import Settings
 from proxcert.model import SumOfNorms
 from proxcert.model.arrays import EPS, Floats
 from proxcert.model.constraints import as_constraints
+from proxcert.model.fenchel import Projects
 from proxcert.model.graph import edge_lengths
 from proxcert.model.jit import vector_kernel
 from proxcert.model.losses import Huber, Logistic, Poisson, Squared
@@ -123,7 +124,9 @@ class ProximalGradient:
                     tolerance,
                 )
                 points = (self._outside(fit.centroids), as_dual([side], [flows]))
-                yield (found := context.judged(judge, *points, settings.tol, budget.n_iter))
+                projects: Projects = "if promising" if is_over else "never"  # more steps cost less
+                found = context.judged(judge, *points, settings.tol, budget.n_iter, projects)
+                yield found
                 if is_over:
                     return
                 robust = found.certificate.robust_objective or robust
