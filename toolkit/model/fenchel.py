@@ -66,8 +66,8 @@ class Judge:
     ) -> Verdict:
         """The first feasible A that meets ``tol``, or else the best, with a feasible dual point.
 
-        A point that breaks the balance ``V = 0`` is scaled, or failing that projected, which takes a
-        factor. Where ``projects`` spares that, the dual point 0 may have to do.
+        A point that breaks the balance ``V = 0`` is scaled, or failing that projected, which takes
+        a factor. Where ``projects`` spares that, the dual point 0 may have to do.
         """
         misfit, balancer = self.problem.misfit, self._balancer
         point, dual = _Point(self, tried[0]), self.within(dual)

@@ -7,6 +7,7 @@ method then moves the clusters, which spares most further steps.
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,7 @@ _ROUGH = 10  # times the goal: of Newton's method at the start, before the clust
 _SHEDDING = 0.1  # of the tolerance, to which Θ is brought into place
 _LIGHTEST = 1e-2  # of the mean mass; lighter rows would slow the sweeps
 _FLATTEST = 1e-12  # of a row's mass: the least curvature that counts as any
+_TINY = 1e-300
 
 
 class Errors(NamedTuple):
@@ -95,51 +97,50 @@ class ProximalGradient:
         self, context: Context, lam: float, start: GroupStart, settings: Settings
     ) -> Iterator[GroupIterate]:
         """An iterate whenever the estimate meets the goal, and one at the end."""
-        side, misfit, judge = self._side, self._misfit, context.judge(lam)
-        A, capacity = self._inside(start.primal), np.maximum(lam * side.weights, LEAST_CAPACITY)
-        lengths = edge_lengths(A, side.edges)
-        labels = components(len(A), side.edges, lengths == 0)
-        fit = Fit.at(misfit, Clusters(labels, A.take(first_members(labels), axis=0)))
-        objective = self._loss(fit) + float((capacity * lengths).sum())
+        side, judge = self._side, context.judge(lam)
+        capacity = np.maximum(lam * side.weights, LEAST_CAPACITY)
+        newton = partial(descend, self._misfit, (side.edges, capacity))
         aim = max(constants.AIM * settings.tol, constants.FINEST_AIM)
-        fit = descend(misfit, (side.edges, capacity), fit, _ROUGH * aim * objective)
-        flows = side.flows_in(start.flows(self._problem), A.shape[1])
-        prox = Prox(side, capacity, flows, Budget(len(side.edges), settings.max_iter))
+        fit, objective = self._start(start.primal, capacity)
+        fit = newton(fit, _ROUGH * aim * objective)
+        flows = side.flows_in(start.flows(self._problem), fit.centroids.shape[1])
+        budget = Budget(len(side.edges), settings.max_iter)
+        prox = Prox(side, capacity, flows, budget)
         prox.move_to(fit, self._masses(fit), _PROX_GOAL * aim * objective, objective)
         prox.driver.open(fit.centroids)
         progress, drift, robust, share = Progress(), 0.0, math.inf, _PROX_GOAL
         while True:
-            fit = Fit.at(misfit, prox.advance(_FORCING * drift))
-            gap, drift, objective, outflow, conductance = self._errors(prox, fit)
-            goal, budget = aim * min(objective, robust), prox.driver.ascent.budget
+            fit = Fit.at(self._misfit, prox.advance(_FORCING * drift))
+            gap, drift, objective, outflow, _ = errors = self._errors(prox, fit)
+            goal = aim * min(objective, robust)
             is_over = not (progress.goes_on(gap, budget.n_iter) and budget.allows())
             if is_judged := gap <= goal or is_over:
-                interval, tolerance = self._interval(fit, settings.tol, objective)
-                flows = shed(
-                    prox.driver.ascent,
-                    fit.clusters.labels,
-                    outflow,
-                    conductance,
-                    interval,
-                    tolerance,
-                )
-                points = (self._outside(fit.centroids), as_dual([side], [flows]))
+                dual = as_dual([side], [self._shed(prox, fit, errors, settings.tol)])
                 projects: Projects = "if promising" if is_over else "never"  # more steps cost less
-                found = context.judged(judge, *points, settings.tol, budget.n_iter, projects)
+                found = context.judged(
+                    judge, self._outside(fit.centroids), dual, settings.tol, budget.n_iter, projects
+                )
                 yield found
                 if is_over:
                     return
                 robust = found.certificate.robust_objective or robust
-                aim = max(min(aim, gap / min(objective, robust)) / 2, constants.FINEST_AIM)
-                goal = aim * min(objective, robust)
+                size = max(min(objective, robust), _TINY)
+                aim = max(min(aim, gap / size) / 2, constants.FINEST_AIM)
+                goal = aim * size
             if drift > gap / 3 or is_judged:
-                fit = descend(
-                    misfit, (side.edges, capacity), fit, _NEWTON_GOAL * min(goal, drift), outflow
-                )
+                fit = newton(fit, _NEWTON_GOAL * min(goal, drift), outflow)
                 prox.move_to(fit, self._masses(fit), max(share * goal, _FORCING * drift), objective)
             else:  # the loss is flatter than the masses, and so feels the prox's error more
                 share = min(share, _PROX_GOAL * prox.driver.best.gap / gap)
                 prox.driver.goal = share * goal
+
+    def _start(self, primal: Floats, capacity: Floats) -> tuple[Fit, float]:
+        """With the clusters that it has, and its objective."""
+        A, edges = self._inside(primal), self._side.edges
+        lengths = edge_lengths(A, edges)
+        labels = components(len(A), edges, lengths == 0)
+        fit = Fit.at(self._misfit, Clusters(labels, A.take(first_members(labels), axis=0)))
+        return fit, self._loss(fit) + float((capacity * lengths).sum())
 
     def _errors(self, prox: "Prox", fit: Fit) -> Errors:
         ascent, best = prox.driver.ascent, prox.driver.best
@@ -153,14 +154,14 @@ class ProximalGradient:
             best.gap + excess, drift, self._loss(fit) + best.penalty, outflow, conductance
         )
 
-    def _interval(
-        self, fit: Fit, tol: float, objective: float
-    ) -> tuple[tuple[Floats, Floats], float]:
-        """For −Θ, with a tolerance: inside the domain of ℓ*, and −ℓ′ where ℓ is straight."""
+    def _shed(self, prox: "Prox", fit: Fit, errors: Errors, tol: float) -> Floats:
+        """Flows whose Θ is inside the domain of ℓ*, and is ℓ′ where ℓ is straight."""
         share, (least, most) = max(_SHEDDING * tol, 100 * EPS), self._misfit.edges
         slopes, is_bent = fit.slopes * (1 - share), fit.bends > 0
         high, low = (np.where(is_bent, (slopes + end) / -2, -slopes) for end in (least, most))
-        return (low, high), share / 2 * min(self._misfit.force, objective / (self._reach or 1e-300))
+        slack = share / 2 * min(self._misfit.force, errors.objective / max(self._reach, _TINY))
+        ascent, labels = prox.driver.ascent, fit.clusters.labels
+        return shed(ascent, labels, errors.outflow, errors.conductance, (low, high), slack)
 
     def _masses(self, fit: Fit) -> Floats:
         misfit = self._misfit
