@@ -18,9 +18,8 @@ from proxcert import formulations
 
 TOL = 1e-6
 RECORDED = {
-    ("network lasso", "path"): 12,
-    ("isotropic total variation", "path"): 10,
-    ("anisotropic total variation", "path"): 13,
+    ("network lasso", "path"): 13,
+    ("trend filtering", "path"): 19,
 }
 
 

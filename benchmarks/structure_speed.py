@@ -19,7 +19,11 @@ import proxcert as pc
 from proxcert import formulations
 
 TOL = 1e-6
-RECORDED = {}
+RECORDED = {
+    "q = ∞: time ratio": 14.8,
+    "image: growth in time": 23.9,
+    "Poisson loss: growth in time": 15,
+}
 
 
 def blobs(scale=1):

@@ -1,7 +1,7 @@
 """Every public solver, estimator, check, plot and command, small and large, beside a peer.
 
 A case takes a size and a generator. It returns our call, and the peer's if there is one. A call
-that returns a float is charged that many seconds. None of these inputs was tuned on.
+that returns a float is charged that many seconds. Only the lasso's input was tuned on.
 """
 
 import argparse
