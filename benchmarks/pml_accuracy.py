@@ -1,17 +1,18 @@
-"""The classifier and its ablations against tuned RBF kernel ridge, on six public data sets."""
+"""The classifier and its ablations against tuned RBF kernel ridge, on eight public data sets."""
 
 import argparse
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from common import finish, report
+from common import finish, report, row
+from scipy import sparse
 from sklearn.metrics import f1_score
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.model_selection import KFold
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler, normalize
 
 import proxcert as pc
-from proxcert.pml._features import Scaling
 
 FILES = {
     "emotions": ["emotions.arff"],
@@ -20,14 +21,44 @@ FILES = {
     "yeast": ["yeast.arff"],
     "medical": ["medical.arff"],
     "mirflickr": ["mirflickr.mat"],
+    "YeastBP": ["YeastBP.mat"],
+    "YeastCC": ["YeastCC.mat"],
 }
+RANDOM, REAL = list(FILES)[:5], list(FILES)[5:]  # by where their false candidates come from
+RECORDED = {"flags": 0.073}
 ABLATIONS = {
     "low-rank affinity": {"affinity": "low_rank"},
     "no row affinity": {"affinity": None},
     "no label affinity": {"label_smoothing": 0},
     "uniform prior": {"prior": "uniform"},
-    "low-rank affinity, uniform prior": {"affinity": "low_rank", "prior": "uniform"},
 }
+
+
+def load(folder, name, seed=0):
+    """Features, true labels and candidates: the file's, or else two false ones a row."""
+    axes = (0, 1) if name.startswith("Yeast") else None
+    files = [folder / file for file in FILES[name]] if name in FILES else [folder / f"{name}.arff"]
+    data = pc.pml.read_multilabel(*files, sample_axes=axes)
+    X = sparse.csr_array(data.X) if axes else data.X
+    if data.candidates is None:
+        return X, data.labels, pc.pml.add_false_candidates(data.labels, 2, seed)
+    return X, data.labels, data.candidates
+
+
+def folds(truth, seed=0):
+    """Five, shuffled."""
+    return KFold(5, shuffle=True, random_state=seed).split(truth)
+
+
+def precision(truth, scores):
+    """The average precision, over rows that have a label."""
+    return pc.pml.multilabel_metrics(truth, scores, scores > 0)["average_precision"]
+
+
+def calibration_error(truth, probabilities):
+    """The expected calibration error over all entries, in ten even bins."""
+    bins = np.minimum(10 * probabilities, 9).astype(int).ravel()
+    return np.abs(np.bincount(bins, (truth - probabilities).ravel())).sum() / truth.size
 
 
 def tuned_ridge(X, candidates, new):
@@ -35,9 +66,11 @@ def tuned_ridge(X, candidates, new):
 
     Returns its scores for ``new``, and its leave-one-out scores for ``X``.
     """
-    scaling = Scaling(X)
-    squares = euclidean_distances(scaling(X), squared=True)
-    new_squares = euclidean_distances(scaling(new), scaling(X), squared=True)
+    if sparse.issparse(X):
+        X, new = map(normalize, map(MaxAbsScaler().fit(X).transform, (X, new)))
+    else:
+        X, new = map(StandardScaler().fit(X).transform, (X, new))
+    squares, new_squares = (euclidean_distances(each, X, squared=True) for each in (X, new))
     mean, best = candidates.mean(axis=0), (np.inf,)
     for width in np.geomspace(0.25, 8, 6) / squares.mean():
         values, vectors = np.linalg.eigh(np.exp(-width * squares))
@@ -53,47 +86,58 @@ def tuned_ridge(X, candidates, new):
 
 def judge(truth, scores, threshold, train_truth, candidates, confidence):
     """Average precision, micro-F1, and the average precision of the confidence among candidates."""
-    predicted = scores > threshold
     doubtful = (candidates > train_truth).any(axis=1)
     ranking = np.where(candidates, confidence, -9)[doubtful]
-    return (
-        pc.pml.multilabel_metrics(truth, scores, predicted)["average_precision"],
-        f1_score(truth, predicted, average="micro"),
-        pc.pml.multilabel_metrics(train_truth[doubtful], ranking, ranking > 0)["average_precision"],
-    )
+    f1 = f1_score(truth, scores > threshold, average="micro")
+    return precision(truth, scores), f1, precision(train_truth[doubtful], ranking)
 
 
 def main(folder, variants, seed):
     """Print the table, and return the verdicts."""
-    results = defaultdict(lambda: defaultdict(list))
-    for name, files in FILES.items():
-        data = pc.pml.read_multilabel(*(folder / file for file in files))
-        X, truth, candidates = data.X, data.labels, data.candidates
-        if candidates is None:
-            candidates = pc.pml.add_false_candidates(truth, 2, seed)
+    results, errors = defaultdict(lambda: defaultdict(list)), {}
+    for name in FILES:
+        X, truth, candidates = load(folder, name, seed)
+        probabilities = np.empty(truth.shape)
         print(f"{name}: {X.shape}, {truth.shape[1]} labels", flush=True)
-        for train, test in KFold(5, shuffle=True, random_state=seed).split(truth):
+        for train, test in folds(truth, seed):
             known = (truth[train], candidates[train])
-            scores, held_out = tuned_ridge(X[train], candidates[train], X[test])
-            results["tuned ridge"][name].append(judge(truth[test], scores, 0.5, *known, held_out))
             for variant, options in variants.items():
                 model = pc.PartialMultiLabelClassifier(**options).fit(X[train], candidates[train])
-                scores = model.decision_function(X[test])
+                found = model.predict_proba(X[test])
                 results[variant][name].append(
-                    judge(truth[test], scores, 0, *known, model.confidence_)
+                    judge(truth[test], found, model.threshold_, *known, model.confidence_)
                 )
+                probabilities[test] = probabilities[test] if options else found
+            if not name.startswith("Yeast"):  # too slow on 4,900 rows of 217 labels
+                scores, held_out = tuned_ridge(X[train], candidates[train], X[test])
+                results["tuned ridge"][name].append(
+                    judge(truth[test], scores, 0.5, *known, held_out)
+                )
+        errors[name] = calibration_error(truth, probabilities)
 
-    means = {v: np.array([np.mean(r[name], axis=0) for name in FILES]) for v, r in results.items()}
-    print("| Method |", " | ".join(FILES), "| Mean | Micro-F1 | Confidence |")
+    means = {
+        v: np.array([np.mean(each, axis=0) for each in r.values()]) for v, r in results.items()
+    }
+    row("Method", "Mean of six", "Micro-F1", "Confidence", *FILES)
     for variant, table in means.items():
-        cells = [*table[:, 0], *table.mean(axis=0)]
-        print(f"| {variant} |", " | ".join(f"{cell:.3f}" for cell in cells), "|")
-    gain = means["default"] - means["tuned ridge"]
+        row(variant, *(f"{cell:.3f}" for cell in (*table[:6].mean(axis=0), *table[:, 0])))
+    row("calibration error", "", "", "", *(f"{error:.3f}" for error in errors.values()))
+    default = means["default"]
+    gain = default[:6] - means["tuned ridge"]
     return [
         report("Gain in mean average precision", gain[:, 0].mean(), "", at_least=0.01),
         report("Least gain on any set", gain[:, 0].min(), "", at_least=-0.01),
         report("Gain in mean micro-F1", gain[:, 1].mean(), "", at_least=0),
         report("Gain in the ranking of candidates", gain[:, 2].mean(), "", at_least=0),
+        report("Mean of six", default[:6, 0].mean(), "", at_least=0.790),
+        report("YeastBP", default[6, 0], "", at_least=0.445),
+        report("YeastCC", default[7, 0], "", at_least=0.64),
+        *(
+            report(
+                f"Calibration, {name}", errors[name], "", at_most=0.05, recorded=RECORDED.get(name)
+            )
+            for name in RANDOM
+        ),
     ]
 
 

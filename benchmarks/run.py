@@ -23,6 +23,7 @@ def commands(data):
         scripts["text_clusters"] = [data / "multilabel/medical.arff"]
         scripts["biclustering_speed"] = [data / "clustering/presidential_speech.csv"]
         scripts["pml_accuracy"] = [data / "multilabel", "--ablation"]
+        scripts |= {name: [data / "multilabel"] for name in ("pml_audit", "pml_low_rank")}
     return scripts | {"cluster_counts": [], "fit_speed": [], "million_points": []}
 
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from proxcert._table import Options, read_table, require_fit, write_rows, write_table
+from proxcert._table import Options, read_table, require_fit, write_columns, write_table
 
 X = np.array([[1.234, -2], [3.125, 400], [10, 7]])
 ROWS = [["name", "x", "y"], *([name, *row] for name, row in zip("abc", X.tolist(), strict=True))]
@@ -235,7 +235,7 @@ def test_typed_output_keeps_names_and_numbers(named, tmp_path):
 
 
 def test_rows_too_are_written_in_the_named_format(tmp_path):
-    write_rows(tmp_path / "out.xlsx", ROWS)
+    write_columns(tmp_path / "out.xlsx", {name: cells for name, *cells in zip(*ROWS, strict=True)})
     np.testing.assert_array_equal(read_excel(tmp_path / "out.xlsx", index_col=0), X)
 
 

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,18 +7,26 @@ from digits import CANDIDATES, TRUTH, X
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import proxcert as pc
 from proxcert.pml import _affinity, _ridge, add_false_candidates, multilabel_metrics
+from proxcert.pml._features import Features, relevance
+from proxcert.pml._training import merged
 
 Classifier = pc.PartialMultiLabelClassifier
 
 N = 400
 
 
-@parametrize_with_checks([Classifier()])
+@parametrize_with_checks([Classifier(), Classifier(DecisionTreeClassifier(random_state=0))])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
@@ -44,6 +54,19 @@ def test_denoising_agrees_with_the_reference(solver):
     agrees()
 
 
+def test_denoising_takes_sparse_tables_and_stays_sparse():
+    rng = np.random.default_rng(0)
+    graphs = [pc.knn_graph(rng.random((size, 2)), 3) for size in (30, 6)]
+    tables = rng.random((30, 6)) * (rng.random((30, 6)) < 0.5), rng.random((30, 6)) < 0.4
+    expected = pc.fast.denoise(pc.DenoisingProblem(*tables, *graphs))
+    problem = pc.DenoisingProblem(*map(sparse.coo_matrix, tables), *graphs)
+    solution = pc.fast.denoise(problem)
+    assert (solution.shares.toarray() == expected.primal).all()
+    assert solution.shares.nnz == tables[1].sum()
+    assert problem.certify(solution.shares).gap == pytest.approx(expected.gap)
+    assert (problem.prior == tables[0]).all()
+
+
 def assert_learns(model, n=N):
     confidence, listed = model.confidence_, CANDIDATES[:n] > 0
     assert not confidence[~listed].any()
@@ -69,29 +92,143 @@ def test_predictions_allow_for_the_false_candidates():
     assert model.false_rate_ == pytest.approx(CANDIDATES[TRUTH == 0].mean(), abs=0.08)
 
 
-def test_nystrom_features_and_blocks(monkeypatch):
+def calibration_error(truth, probabilities):
+    bins = np.minimum(10 * probabilities, 9).astype(int).ravel()
+    return np.abs(np.bincount(bins, (truth - probabilities).ravel())).sum() / truth.size
+
+
+def test_probabilities_are_of_the_true_labels():
+    model = Classifier().fit(X[:800], CANDIDATES[:800])
+    found = model.predict_proba(X[800:])
+    assert calibration_error(TRUTH[800:], found) < 0.05 < calibration_error(CANDIDATES[800:], found)
+    np.testing.assert_allclose(model.decision_function(X[800:]), found - model.threshold_)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        make_pipeline(StandardScaler(), LogisticRegression(C=0.05)),
+        RidgeClassifier(3000),
+        KNeighborsClassifier(15),
+    ],
+    ids=["a pipeline", "no probabilities", "no weights"],
+)
+def test_any_classifier_predicts(estimator):
+    model = Classifier(estimator).fit(X[:N], CANDIDATES[:N])
+    assert_learns(model)
+    assert calibration_error(TRUTH[N:], model.predict_proba(X[N:])) < 0.1
+    assert not hasattr(estimator, "classes_")
+
+
+def test_the_estimator_gets_the_names_and_decides_what_is_learnt():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["u", "v"])
+    only_u = make_column_transformer(("passthrough", ["u"]))
+    model = Classifier(make_pipeline(only_u, LogisticRegression())).fit(table, table > 0)
+    right = (model.predict(table) == (table > 0)).mean()
+    assert right["u"] > 0.95
+    assert right["v"] < 0.65
+
+
+@pytest.mark.parametrize("estimator", [None, KNeighborsClassifier(15)])
+def test_a_weight_is_so_many_copies(estimator):
+    weights = np.random.default_rng(0).integers(4, size=150)
+    copies = np.arange(150).repeat(weights)[::-1]
+    weighted = Classifier(estimator).fit(X[:150], CANDIDATES[:150], weights)
+    repeated = Classifier(estimator).fit(X[copies], CANDIDATES[copies])
+    np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X))
+    np.testing.assert_allclose(weighted.confidence_[copies], repeated.confidence_)
+    unseen = (CANDIDATES[:150] > 0) & (weights == 0)[:, None]
+    assert roc_auc_score(TRUTH[:150][unseen], weighted.confidence_[unseen]) > 0.75
+
+
+@pytest.mark.parametrize("weight", [1e-3, 3])
+def test_copies_do_not_vouch_for_each_other(weight):
+    plain, heavy = (Classifier().fit(X[:N], CANDIDATES[:N], np.full(N, w)) for w in (1, weight))
+    np.testing.assert_allclose(heavy.confidence_, plain.confidence_, atol=1e-3)
+
+
+def test_a_few_kinds_of_row_that_repeat_are_learnt():
+    kinds = np.arange(600) % 6
+    tags = np.eye(6, dtype=int) + np.eye(6, k=2, dtype=int)
+    for given_tags in (tags[kinds], add_false_candidates(tags[kinds], 1)):
+        assert (Classifier().fit(np.eye(6)[kinds], given_tags).predict(np.eye(6)) == tags).all()
+
+
+def test_untagged_rows_lower_the_probabilities_where_they_lie():
+    is_untagged = TRUTH[:, 2] > 0
+    model = Classifier().fit(X[:800], (TRUTH * ~is_untagged[:, None])[:800])
+    found = model.predict_proba(X[800:]).sum(axis=1)
+    assert found[is_untagged[800:]].mean() < 0.5 < 1.5 < found[~is_untagged[800:]].mean()
+
+
+@pytest.mark.parametrize("features", [X, (X > 14) * 1.0], ids=["dense", "mostly zero"])
+def test_landmarks(features, monkeypatch):
+    def precision():
+        scores = Classifier().fit(features[:1200], CANDIDATES[:1200]).decision_function(features)
+        return multilabel_metrics(TRUTH[1200:], scores[1200:], TRUTH[1200:])["average_precision"]
+
+    exact = precision()
     monkeypatch.setattr(_ridge, "_MOST_EXACT_ROWS", 500)
     monkeypatch.setattr(_ridge, "_LANDMARKS", 300)
-    monkeypatch.setattr(_affinity, "_KNN_BLOCK", 400)
-    assert_learns(Classifier().fit(X[:1200], CANDIDATES[:1200]), 1200)
+    assert precision() == pytest.approx(exact, abs=0.02)
+
+
+@pytest.mark.parametrize(("n_features", "n_labels"), [(2**30, 300), (5000, 200_000)])
+def test_memory_follows_the_non_zeros(n_features, n_labels):
+    n, rng = 300, np.random.default_rng(0)
+
+    def drawn(width, each):
+        places = np.arange(n).repeat(each), rng.integers(width, size=n * each)
+        return sparse.coo_array((np.ones(n * each), places), (n, width)).tocsr().sign()
+
+    features, tags = drawn(n_features, 20), drawn(n_labels, 2)
+    Classifier().fit(features[:20], tags[:20, :300].toarray() + np.eye(20, 300) > 0)  # compiles
+    tracemalloc.start()
+    model = Classifier().fit(features, tags)
+    assert model.predict_proba(features[:2]).shape == (2, n_labels)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1e8
 
 
 @pytest.mark.parametrize("most_exact", [99, 0])
 def test_leave_one_out_is_the_refit_without_that_row(most_exact, monkeypatch):
     monkeypatch.setattr(_ridge, "_MOST_EXACT_ROWS", most_exact)
     rng = np.random.RandomState(0)
-    rows, targets = rng.normal(size=(20, 3)), rng.normal(size=(20, 2))
-    mean, K = targets.mean(axis=0), np.exp(rows @ rows.T / 3)
-    ridge = _ridge.Ridge(lambda a, b: np.exp(a @ b.T / 3), rows, rng)
-    without_first = K[0, 1:] @ np.linalg.solve(K[1:, 1:] + np.eye(19), targets[1:] - mean)
-    np.testing.assert_allclose(ridge.leave_one_out(targets, 1.0)[0], mean + without_first)
-    fitted = K @ np.linalg.solve(K + np.eye(20), targets - mean)
-    np.testing.assert_allclose(ridge.fit(targets, 1.0)(rows), mean + fitted)
+    tags = sparse.csr_array(1.0 * (rng.rand(20, 2) < 0.5))
+    training = merged(rng.normal(size=(20, 3)), tags, rng.uniform(0.5, 3, 20))
+    ridge = _ridge.Ridge(training, features := Features(training), rng)
+    rows, Y, weights = features(training.X), training.Y.toarray(), training.weights
+    K, mean = _ridge.Similarity(rows, rows, rng)(rows), weights @ Y / 20
+
+    def fitted(w):
+        return mean + K @ np.linalg.solve(
+            w[:, None] * K + ridge.penalty * np.eye(20), w[:, None] * (Y - mean)
+        )
+
+    np.testing.assert_allclose(
+        ridge.fit(training.Y)(training.X), fitted(weights), atol=1e-3 if most_exact == 0 else 1e-9
+    )
+    assert 0 < training.left_out.min() < training.left_out.max() == 1
+    without = [fitted(weights * (1 - np.eye(20)[i] * training.left_out))[i] for i in range(20)]
+    np.testing.assert_allclose(
+        ridge.held_out(training.Y)(slice(None)), without, atol=1e-3 if most_exact == 0 else 1e-9
+    )
+
+
+def test_relevance_is_the_mean_squared_correlation_above_chance():
+    features, Y = X[:200, 17:23], TRUTH[:200] * 1.0
+    signal = (np.corrcoef(features.T, Y.T)[:6, 6:] ** 2).mean(axis=1) - 1 / 200
+    for form in (features, sparse.csr_array(features)):
+        found = relevance(form, sparse.csr_array(Y), np.ones(200))
+        np.testing.assert_allclose(found**2, signal.clip(0) / signal.clip(0).mean() + 0.5)
 
 
 def test_the_weighted_jaccard_index():
-    graph = _affinity.jaccard_affinity(np.array([[1, 0.5, 0], [0, 1, 0.25]]))
-    np.testing.assert_allclose(graph.weights / graph.weights[0], [1, 0, (0.25 / 1.5) / (0.5 / 2)])
+    graph = _affinity.jaccard_affinity(sparse.csr_array([[1, 0.5, 0], [0, 1, 0.25]]))
+    weights = graph.to_sparse().toarray()
+    expected = [1, 0, (0.25 / 1.0625) / (0.5 / 1.75)]
+    np.testing.assert_allclose(weights[np.triu_indices(3, 1)] / weights[0, 1], expected)
 
 
 @pytest.mark.parametrize("features", [X[:150], (X[:150] > 14) * 1.0], ids=["dense", "mostly zero"])
@@ -134,6 +271,9 @@ def test_degenerate_tables(affinity, n, mark):
         ({}, [[-1, 0], [1, 0]], "coded 0/1"),
         ({}, [[0, 1]], "inconsistent numbers of samples"),
         ({"affinity": "rbf"}, np.eye(2), "affinity must be one of"),
+        ({"estimator": LinearRegression()}, np.eye(2), "must be a scikit-learn classifier"),
+        ({}, [["a"], [1, 2]], "all strings, or all numbers"),
+        ({}, [[], []], "holds no tag"),
         ({"smoothing": -1}, np.eye(2), "smoothing"),
     ],
 )

@@ -1,18 +1,15 @@
 """Cluster the rows of a table."""
 
 import argparse
-import os
 from contextlib import ExitStack
-from dataclasses import fields
 from pathlib import Path
 
 import proxcert as pc  # lazy, so that --help is spared a second's import
 from proxcert import _table
-from proxcert._cli import _report, _units
+from proxcert._cli import _reading, _report, _units
 from proxcert.model.arrays import Floats
 
 _EXAMPLES = ("wine", "iris", "breast_cancer")
-_SEPARATORS = {",": ",", ";": ";", "|": "|", "tab": "\t", "space": " "}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,33 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--agreement", action="store_true", help="score each cluster by 20 refits on resamples")
 
-    add = parser.add_argument_group("reading the file").add_argument
-    for option, meaning in (("--ignore", "is not a feature"), ("--keep", "is a feature after all")):
-        add(
-            option,
-            action="append",
-            default=[],
-            metavar="COLUMN",
-            help=f"a column that {meaning}; may be repeated",
-        )
-    add(
-        "--allow-missing",
-        action="store_true",
-        help="treat cells that are empty, NA, NaN, null or the like as missing, not as errors",
-    )
-    add("--sheet", metavar="NAME", help="of a workbook that has several")
-    add(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help="whether the first row names the columns (default: detected)",
-    )
-    add("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',' (default: detected)")
-    add(
-        "--separator",
-        choices=_SEPARATORS,
-        metavar="MARK",
-        help="',', ';', '|', tab or space (default: detected)",
-    )
+    _reading.add_arguments(parser.add_argument_group("reading the file"))
 
 
 def _components(text: str) -> int | str | None:
@@ -138,8 +109,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _check_outputs(output: Path | None, picture: Path | None, inputs: list[Path]) -> None:
-    if output and picture and os.path.realpath(output) == os.path.realpath(picture):
-        raise ValueError(f"-o and --plot both name {picture}; choose two files")
+    _table.require_distinct({"-o": output, "--plot": picture})
     if output:
         _table.require_writable(output, inputs)
     if picture:
@@ -149,10 +119,8 @@ def _check_outputs(output: Path | None, picture: Path | None, inputs: list[Path]
 def _read(arguments: argparse.Namespace) -> _table.Table:
     if arguments.example:
         return _example(arguments.example, arguments.ignore)
-    given = {field.name: getattr(arguments, field.name) for field in fields(_table.Options)}
-    given["separator"] = _SEPARATORS.get(arguments.separator)
     try:
-        return _table.read_table(arguments.file, _table.Options(**given))
+        return _table.read_table(arguments.file, _reading.options(arguments))
     except ValueError as error:
         raise ValueError(f"{arguments.file}: {error}") from None
     except OSError as error:

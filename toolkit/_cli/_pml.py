@@ -1,41 +1,68 @@
-"""Cross-validate on candidate labels, or list the candidates most likely to be false."""
+"""Find wrong tags and correct them, or cross-validate on candidate labels."""
 
 import argparse
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 import proxcert as pc  # lazy, so that --help is spared a second's import
-from proxcert._table import require_writable, write_rows
+from proxcert import _table
+from proxcert._cli import _reading
 from proxcert.model.arrays import Indices
+
+if TYPE_CHECKING:
+    from proxcert.pml import Audit, MultiLabelData
+
+_LISTED = 0.1  # the least probability in an audit's file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
-    add = parser.add_argument
-    add("files", nargs="+", type=Path, metavar="FILE", help=".arff or .mat; several are stacked")
+    formats = "a table, .arff, svmlight or .mat; several are stacked"
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help=formats)
+
+    add = parser.add_argument_group("outputs, in place of cross-validating").add_argument
+    add("--audit", type=Path, metavar="OUT.csv", help="the tags that may be false or missing")
+    add("--clean", type=Path, metavar="COPY", help="a copy of the file, with its tags corrected")
+    add(
+        "--threshold",
+        type=_probability,
+        default=0.5,
+        metavar="P",
+        help="correct what is wrong with a probability above P (default: 0.5)",
+    )
     add(
         "-o",
         "--output",
         type=Path,
         metavar="OUT.csv",
-        help="write every candidate, least trusted first, in place of cross-validating",
+        help="every candidate with the classifier's confidence, least trusted first",
     )
-    add(
-        "--false-labels",
-        type=int,
-        default=0,
-        metavar="N",
-        help="add N false candidates to each row",
-    )
+
+    add = parser.add_argument_group("trials").add_argument
+    add("--false-labels", type=int, default=0, metavar="N", help="add N false tags to each row")
     add("--folds", type=int, default=5, metavar="K", help="default: 5")
     add("--jobs", type=int, metavar="N", help="folds at a time; -1 for all cores")
-    add("--seed", type=int, default=0, help="of the folds and the false candidates")
+    add("--seed", type=int, default=0, help="of the folds, the false tags and the audit")
+
+    add = (reading := parser.add_argument_group("reading the file")).add_argument
+    add(
+        "--tags",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="one column of lists, or 0/1 columns; may be repeated, or hold * (default: detected)",
+    )
+    add("--tag-separator", metavar="MARK", help="within a column of lists (default: detected)")
     add(
         "--labels",
         type=lambda text: int(text) if text.lstrip("-").isdigit() else Path(text),
         metavar="XML|N",
-        help="for ARFF: MULAN's XML file, or N for the first N attributes, or -N for the last",
+        help="N for the first N columns, or -N for the last; or for ARFF, MULAN's XML file",
     )
     add(
         "--sample-axes",
@@ -45,38 +72,91 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="AXIS",
         help="for an ambiguous .mat: the axis of the samples in the features, and in the labels",
     )
+    _reading.add_arguments(reading)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def _probability(text: str) -> float:
+    if not 0 <= (value := float(text)) <= 1:
+        raise argparse.ArgumentTypeError(f"must be a probability from 0 to 1, not {text}")
+    return value
+
+
+def run(asked: argparse.Namespace) -> None:
     """Run the command."""
-    if arguments.output:
-        require_writable(arguments.output, arguments.files)
-    data = pc.pml.read_multilabel(
-        *arguments.files, labels=arguments.labels, sample_axes=arguments.sample_axes
-    )
+    from proxcert.pml._files import read_parts, stacked
+    from proxcert.pml._files.part import Request
+
+    _table.require_distinct({"-o": asked.output, "--audit": asked.audit, "--clean": asked.clean})
+    for path in filter(None, (asked.output, asked.audit)):
+        _table.require_writable(path, asked.files)
+    if asked.clean and (len(asked.files) > 1 or asked.false_labels):
+        raise ValueError("--clean copies one file, and takes no --false-labels")
+    mark = _reading.SEPARATORS.get(asked.tag_separator, asked.tag_separator)
+    request = Request(asked.labels, asked.sample_axes, asked.tags, mark, _reading.options(asked))
+    data = stacked(parts := read_parts(asked.files, request))
+    if asked.clean:
+        _table.require_writable(asked.clean, asked.files, parts[0].suffixes)
+    if len(data.label_names) < 2:
+        raise ValueError(f"the only tag is {data.label_names[0]!r}, but there must be two or more")
     given = data.labels if data.candidates is None else data.candidates
-    candidates = pc.pml.add_false_candidates(given, arguments.false_labels, arguments.seed)
+    if asked.false_labels:
+        given = pc.pml.add_false_candidates(given, asked.false_labels, asked.seed)
+    for note in data.notes:
+        print(note)
     print(f"{len(given)} rows, {data.X.shape[1]} features, {given.shape[1]} labels")
-    print(f"{candidates.sum(axis=1).mean():.2f} candidates a row")
-    if arguments.output:
-        _write_suspects(data, candidates, arguments.output)
-    else:
-        _cross_validate(data, candidates, arguments)
+    print(f"{given.sum(axis=1).mean():.2f} candidates a row")
+
+    writers: dict[Path, Callable[[Path], None]] = {}
+    if asked.output:
+        writers[asked.output] = partial(_write_suspects, data, given)
+    if asked.audit or asked.clean:
+        found = pc.pml.audit(data.X, given, label_names=data.label_names, random_state=asked.seed)
+        cleaned = _report(found, asked.threshold) > 0
+        writers[asked.audit] = partial(_write_audit, data, found, min(asked.threshold, _LISTED))
+        writers[asked.clean] = lambda path: parts[0].rewrite(path, cleaned)
+    if not writers:
+        _cross_validate(data, given, asked)
+    with ExitStack() as drafts:  # if any file fails, none is replaced
+        for path in filter(None, writers):
+            writers[path](drafts.enter_context(_table.replacing(path)))
+    for path in filter(None, writers):
+        print(f"Wrote {path}")
 
 
-def _write_suspects(data: "pc.pml.MultiLabelData", candidates: Indices, output: Path) -> None:
-    confidence = pc.PartialMultiLabelClassifier().fit(data.X, candidates).confidence_
-    places = np.argwhere(candidates)[np.argsort(confidence[candidates > 0], kind="stable")]
-    rows = [(int(i) + 1, data.label_names[k], round(float(confidence[i, k]), 4)) for i, k in places]
-    write_rows(output, [("row", "label", "confidence"), *rows])
-    print(f"Wrote {output}")
+def _report(found: "Audit", threshold: float) -> Indices:
+    print(found.summary())
+    cleaned = found.cleaned(threshold)
+    false, missing = (cleaned < found.given).sum(), (cleaned > found.given).sum()
+    print(f"With probability over {threshold:g}, {false} tags are false and {missing} are missing.")
+    return cleaned
 
 
-def _cross_validate(
-    data: "pc.pml.MultiLabelData", candidates: Indices, asked: argparse.Namespace
-) -> None:
+def _write_audit(data: "MultiLabelData", found: "Audit", least: float, path: Path) -> None:
+    columns = {name: column.tolist() for name, column in found.table(least).columns.items()}
+    columns["probability"] = [round(each, 4) for each in columns["probability"]]
+    rows = columns.pop("row")
+    names = {"name": [data.row_names[i] for i in rows]} if data.row_names else {}
+    _table.write_columns(path, {"row": [i + 1 for i in rows], **names, **columns})
+
+
+def _write_suspects(data: "MultiLabelData", candidates: Indices, path: Path) -> None:
+    model = pc.PartialMultiLabelClassifier().fit(data.X, candidates, data.sample_weight)
+    order = np.argsort(confidence := model.confidence_[candidates > 0], kind="stable")
+    rows, labels = np.argwhere(candidates)[order].T
+    names = [data.label_names[k] for k in labels]
+    columns = {"row": rows + 1, "label": names, "confidence": confidence[order].round(4)}
+    _table.write_columns(path, columns)
+
+
+def _cross_validate(data: "MultiLabelData", candidates: Indices, asked: argparse.Namespace) -> None:
     results = pc.pml.cross_validate(
-        data.X, candidates, data.labels, n_folds=asked.folds, seed=asked.seed, n_jobs=asked.jobs
+        data.X,
+        candidates,
+        data.labels,
+        sample_weight=data.sample_weight,
+        n_folds=asked.folds,
+        seed=asked.seed,
+        n_jobs=asked.jobs,
     )
     clean = (candidates == data.labels).all()
     against = "the labels that it trained on" if clean else "the true labels"

@@ -4,16 +4,28 @@ The libraries for each format are imported on first use, which keeps ``--help`` 
 """
 
 from proxcert._table._read import Options, Table, kept_columns, read_table
-from proxcert._table._write import replacing, require_fit, require_writable, write_rows, write_table
+from proxcert._table._write import (
+    TABLES,
+    replacing,
+    require_distinct,
+    require_fit,
+    require_writable,
+    unguarded,
+    write_columns,
+    write_table,
+)
 
 __all__ = [
+    "TABLES",
     "Options",
     "Table",
     "kept_columns",
     "read_table",
     "replacing",
+    "require_distinct",
     "require_fit",
     "require_writable",
-    "write_rows",
+    "unguarded",
+    "write_columns",
     "write_table",
 ]

@@ -22,7 +22,7 @@ from proxcert._table._kinds import (
     decimal_mark,
     parse,
 )
-from proxcert._table._read import Options, Table, kept_columns
+from proxcert._table._read import Options, Reserve, Table, kept_columns
 from proxcert.model.arrays import Floats
 
 _INDEX = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|level_0|__index_level_\d+__")
@@ -32,13 +32,14 @@ _IDENTIFIER = re.compile(
 )
 
 
-def select(frame: Frame, options: Options) -> Table:
+def select(frame: Frame, options: Options, reserve: Reserve | None = None) -> Table:
     """Split a frame into its features and the rest."""
     if not len(frame.places):
         raise ValueError("there are no rows")
     columns = [replace(c, name=c.name or f"column {k + 1}") for k, c in enumerate(frame.columns)]
     names, notes = [column.name for column in columns], list(frame.notes)
-    wanted = kept_columns(names, options.ignore)
+    reserved = reserve(names, [column.cells for column in columns]) if reserve else []
+    wanted = sorted(set(kept_columns(names, options.ignore)) - set(reserved))
     forced = set(range(len(names))) - set(kept_columns(names, options.keep))
 
     features = []
@@ -50,7 +51,7 @@ def select(frame: Frame, options: Options) -> Table:
         else:
             features.append(k)
     if not features:
-        raise ValueError(" ".join(["no column of numbers is left to cluster.", *notes[-3:]]))
+        raise ValueError(" ".join(["no column of numbers is left as a feature.", *notes[-3:]]))
 
     mark = options.decimal or decimal_mark([columns[k] for k in features], frame.separator)
     X = np.empty((len(frame.places), len(features)))
@@ -69,7 +70,7 @@ def select(frame: Frame, options: Options) -> Table:
     if _ends_in_total(X):
         notes.append(f"Skipped {frame.unit} {frame.places[-1]}, the total of those above.")
         X, cells = X[:-1], [column[:-1] for column in cells]
-    return Table(names, cells, features, X, notes)
+    return Table(names, cells, features, X, notes, reserved)
 
 
 def _is_boolean(column: Column) -> bool:

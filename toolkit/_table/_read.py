@@ -1,6 +1,6 @@
 """Read a table, and name its columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +9,8 @@ from proxcert.model.arrays import Floats
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+Reserve = Callable[[list[str], list["pa.Array"]], list[int]]
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Table:
     X : ndarray of shape (n, len(features))
     notes : list of str
         What was left out, and why.
+    reserved : sequence of int
+        The columns that the caller took for itself.
     """
 
     names: list[str]
@@ -44,15 +48,19 @@ class Table:
     features: list[int]
     X: Floats
     notes: list[str]
+    reserved: Sequence[int] = ()
 
 
-def read_table(path: Path, options: Options | None = None) -> Table:
-    """Read delimited text, a workbook, Parquet or npy."""
+def read_table(path: Path, options: Options | None = None, reserve: Reserve | None = None) -> Table:
+    """Read delimited text, a workbook, Parquet or npy.
+
+    ``reserve`` gets the columns' names and cells, and says which are never features.
+    """
     from proxcert._table._features import select
     from proxcert._table._formats import read_frame
 
     options = options or Options()
-    return select(read_frame(path.read_bytes(), options), options)
+    return select(read_frame(path.read_bytes(), options), options, reserve)
 
 
 def kept_columns(names: list[str], ignore: Sequence[str]) -> list[int]:

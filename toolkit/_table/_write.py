@@ -20,7 +20,7 @@ from proxcert._table._text import is_number
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", "")
+TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", "")
 _BATCH = 10_000  # rows held as Python objects at a time
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 _MONTH = "(jan|feb|mar(ch)?|apr(il)?|may|june?|july?|aug|sept?|oct|nov|dec)"
@@ -30,7 +30,7 @@ _ALTERED = re.compile(
 )
 
 
-def require_writable(path: Path, inputs: Iterable[Path], suffixes: Sequence[str] = _TABLES) -> None:
+def require_writable(path: Path, inputs: Iterable[Path], suffixes: Sequence[str] = TABLES) -> None:
     """Refuse, before any work is done, an output that cannot be written or is an input."""
     folder = Path(os.path.realpath(path)).parent
     if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
@@ -46,6 +46,14 @@ def require_writable(path: Path, inputs: Iterable[Path], suffixes: Sequence[str]
         raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
     if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
         raise ValueError(f"cannot write {path}: it or its folder is read-only")
+
+
+def require_distinct(outputs: Mapping[str, Path | None]) -> None:
+    """Refuse two options that name one file."""
+    options: dict[str, str] = {}
+    for option, path in outputs.items():
+        if path and (first := options.setdefault(os.path.realpath(path), option)) != option:
+            raise ValueError(f"{first} and {option} both name {path}; choose two files")
 
 
 @contextmanager
@@ -91,10 +99,9 @@ def write_table(path: Path, table: Table, added: Mapping[str, ArrayLike]) -> Non
     _write(path, [*names, *added], [*table.columns, *added.values()])
 
 
-def write_rows(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    """Write a header and the rows below it."""
-    columns = list(zip(*rows, strict=True))
-    _write(path, [column[0] for column in columns], [list(column[1:]) for column in columns])
+def write_columns(path: Path, columns: Mapping[str, object]) -> None:
+    """Write a new table."""
+    _write(path, list(columns), list(columns.values()))
 
 
 def _write(path: Path, names: Sequence[object], columns: Sequence[object]) -> None:
@@ -136,6 +143,11 @@ def _as_text(cell: object) -> object:
         return cell
     formula = cell.startswith(("=", "+", "-", "@")) and len(cell) > 1 and not is_number(cell)
     return f"'{cell}" if formula or _ALTERED.fullmatch(cell) else cell
+
+
+def unguarded(cell: str) -> str:
+    """The text that was written as this cell."""
+    return cell[1:] if cell.startswith("'") and _as_text(cell[1:]) == cell else cell
 
 
 def _write_sheet(path: Path, rows: Iterable[Sequence[object]]) -> None:

@@ -40,10 +40,20 @@ class Summary:
 
     def _shown(self) -> tuple[str, list[list[str]]]:
         n = len(next(iter(self.columns.values())))
-        shown = np.linspace(0, n - 1, min(n, _MOST_ROWS)).round().astype(int)
+        shown = self._chosen(n)
         rows = [[short(column[i]) for column in self.columns.values()] for i in shown]
         note = f" ({len(shown)} of {n} rows shown)" if len(shown) < n else ""
         return self.title + note, [list(self.columns), *rows]
+
+    def _chosen(self, n: int) -> list[int]:
+        return list(np.linspace(0, n - 1, min(n, _MOST_ROWS)).round().astype(int))
+
+
+class Ranking(Summary):
+    """A `Summary` that shows its first rows."""
+
+    def _chosen(self, n: int) -> list[int]:
+        return list(range(min(n, _MOST_ROWS)))
 
 
 def short(value: object) -> str:

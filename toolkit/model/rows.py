@@ -50,7 +50,7 @@ def squared_norms(rows: Rows) -> Floats:
     """Each row's squared length."""
     if isinstance(rows, np.ndarray):
         return np.asarray(np.einsum("ij,ij->i", rows, rows))
-    return totals(rows.data**2, _owners(rows), rows.shape[0])
+    return totals(rows.data**2, owners(rows), rows.shape[0])
 
 
 def peaks(rows: Rows) -> Floats:
@@ -122,13 +122,17 @@ def _sparse_lengths(rows: tuple[Indices, Indices, Floats], edges: Indices) -> Fl
     return found
 
 
-def _owners(rows: Matrix) -> Indices:
+def owners(rows: Matrix) -> Indices:
     """The row of each stored entry."""
     return np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+
+
+def with_entries(rows: Matrix, values: Floats) -> Matrix:
+    """The same places with other values, which may be zeros."""
+    return sparse.csr_array((values, rows.indices, rows.indptr), shape=rows.shape)
 
 
 def _divided(rows: SameRows, divisors: Floats) -> SameRows:
     if isinstance(rows, np.ndarray):
         return rows / divisors[:, None]
-    values = rows.data / divisors[_owners(rows)]
-    return sparse.csr_array((values, rows.indices, rows.indptr), shape=rows.shape)
+    return with_entries(rows, rows.data / divisors[owners(rows)])

@@ -148,6 +148,17 @@ def as_labels(labels: ArrayLike | Sparse, name: str) -> Mask:
     return table > 0
 
 
+def as_sparse_labels(labels: ArrayLike | Sparse, name: str) -> Matrix:
+    """`as_labels` as a canonical CSR array of ones. A sparse 0/1 matrix is never made dense."""
+    if sparse.issparse(labels) and np.ndim(labels) == 2 and all(np.shape(labels)):
+        table = sparse.csr_array(cast(Matrix, labels), dtype=np.float64, copy=True)
+        table.sum_duplicates()
+        table.eliminate_zeros()
+        if (table.data == 1).all():
+            return table
+    return cast(Matrix, sparse.csr_array(as_labels(labels, name), dtype=np.float64))
+
+
 def as_lam(lam: float) -> float:
     """The penalty's strength λ."""
     if type(lam) is float and 0 <= lam < math.inf:  # as at each step of a path

@@ -1,93 +1,81 @@
 """Which rows are alike, and which labels."""
 
-from collections.abc import Callable, Iterator
-
 import numpy as np
 from scipy import sparse
-from scipy.spatial.distance import pdist
-from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.preprocessing import KernelCenterer
-from sklearn.utils.extmath import randomized_svd
+from sklearn.utils import gen_batches
 
 from proxcert import fast
 from proxcert.model import Graph, Kernel
-from proxcert.model.arrays import Floats, Indices
-from proxcert.pml._features import Rows
+from proxcert.model.arrays import Floats, Indices, Matrix
+from proxcert.model.neighbors import neighbors
+from proxcert.model.rows import Rows, squared_norms
+from proxcert.pml._features import Similarity
 
-_KNN_BLOCK, _LOW_RANK_BLOCK = 4_000, 400  # rows compared at once, to keep the time near linear
 _LOW_RANK_LAM, _LOW_RANK_TOL = 0.3, 1e-3
+_LANDMARKS, _RANK = 1_000, 200
+_LABEL_TIES = 10  # for each label
+_BATCH = 4_000_000  # entries of the representation at a time
 
 
 def knn_affinity(X: Rows, n_neighbors: int) -> Graph:
     """Each row is tied equally to its nearest neighbours."""
-
-    def closeness(rows: Indices) -> Floats:
-        closeness: Floats = -euclidean_distances(X[rows], squared=True)
-        return closeness
-
-    return _strongest(X, _KNN_BLOCK, closeness, n_neighbors, weighted=False)
+    nearest = neighbors(X, n_neighbors)[1]
+    return _tied(nearest, np.ones(nearest.shape))
 
 
 def low_rank_affinity(
-    X: Rows, similarity: Callable[[Rows, Rows], Floats], weights: Floats, n_neighbors: int
+    X: Rows, weights: Floats, n_neighbors: int, rng: np.random.RandomState
 ) -> Graph:
     """Each row is tied to those that do most to represent it, by `fast.kernel_low_rank`.
 
     A row of greater weight is represented more closely.
     """
-
-    def closeness(rows: Indices) -> Floats:
-        centerer = KernelCenterer().set_output(transform="default")
-        K = centerer.fit_transform(similarity(X[rows], X[rows]))
-        size = K.diagonal().mean()
-        if size < 1e-6:  # the rows are all but equal
-            return np.ones((len(rows), len(rows)))
-        kernel = Kernel(K / size)
-        Z = fast.kernel_low_rank(
-            kernel, _LOW_RANK_LAM, weights[rows], _LOW_RANK_TOL, progress=False
-        ).primal
-        mutual: Floats = np.maximum(Z + Z.T, 0)
-        return mutual
-
-    return _strongest(X, _LOW_RANK_BLOCK, closeness, n_neighbors, weighted=True)
-
-
-def jaccard_affinity(confidence: Floats) -> Graph:
-    """The weighted Jaccard index ``Σ_i min / Σ_i max`` of each two labels, with mean degree 1."""
-    totals, apart = confidence.sum(axis=0), pdist(confidence.T, "cityblock")
-    pairs = np.column_stack(np.triu_indices(len(totals), 1))
-    both = totals[pairs].sum(axis=1)  # min + max, as ``apart`` is max − min
-    index = np.maximum(both - apart, 0) / np.maximum(both + apart, 1e-300)
-    return Graph(len(totals), pairs, index * len(totals) / (2 * index.sum() or 1))
+    n, count = X.shape[0], min(n_neighbors, X.shape[0] - 1)
+    kernel = leading_kernel(X, _RANK, rng)
+    J = fast.kernel_low_rank(kernel, _LOW_RANK_LAM, weights, _LOW_RANK_TOL, progress=False)
+    left, right = (
+        np.hstack([kernel.basis, J.coordinates.T]),
+        np.vstack([J.coordinates, kernel.basis.T]),
+    )
+    best, strengths = np.empty((n, count), np.int64), np.empty((n, count))
+    for rows in gen_batches(n, max(_BATCH // n, 1)):
+        mutual = left[rows] @ right  # Z + Zᵀ
+        np.fill_diagonal(mutual[:, rows], -np.inf)
+        best[rows] = np.argpartition(-mutual, count, axis=1)[:, :count]
+        strengths[rows] = np.take_along_axis(mutual, best[rows], 1)
+    return _tied(best, strengths.clip(0))
 
 
-def _strongest(
-    X: Rows, block: int, closeness: Callable[[Indices], Floats], count: int, weighted: bool
-) -> Graph:
-    """Keep each row's strongest ties in its block, scaled so that degrees are near 1."""
-    n = X.shape[0]
-    heads, tails, strengths = [], [], []
-    for rows in _blocks(X, np.arange(n), block):
-        table, k = closeness(rows), min(count, len(rows) - 1)
-        np.fill_diagonal(table, -np.inf)
-        best = np.argpartition(-table, k, axis=1)[:, :k]
-        heads.append(np.repeat(rows, k))
-        tails.append(rows[best].ravel())
-        kept = np.take_along_axis(table, best, 1) if weighted else np.ones(best.shape)
-        strengths.append(kept.ravel())
-    ties = (np.concatenate(strengths), (np.concatenate(heads), np.concatenate(tails)))
-    half = sparse.csr_array(ties, shape=(n, n))
+def leading_kernel(X: Rows, rank: int, rng: np.random.RandomState) -> Kernel:
+    """The leading part of the centred kernel, by Nyström's method, with mean diagonal 1."""
+    landmarks = X[rng.permutation(X.shape[0])[:_LANDMARKS]]
+    similarity = Similarity(X, landmarks, rng)
+    values, vectors = np.linalg.eigh(similarity(landmarks))
+    kept = np.flatnonzero(values > 1e-8 * values[-1])[-rank:]
+    factor = similarity(X) @ (vectors[:, kept] / np.sqrt(values[kept]))
+    factor -= factor.mean(axis=0)
+    size = squared_norms(factor).mean()
+    return Kernel.from_factor(factor / np.sqrt(size) if size > 1e-6 else 0 * factor)
+
+
+def jaccard_affinity(confidence: Matrix) -> Graph:
+    """Tanimoto's index ``⟨a, b⟩ / (‖a‖² + ‖b‖² − ⟨a, b⟩)`` of two labels, with mean degree 1.
+
+    Only the strongest ties are kept, as most labels occur together now and then.
+    """
+    products = confidence.T @ confidence
+    squares, shared = products.diagonal(), sparse.triu(products, 1)
+    pairs = np.column_stack([shared.row, shared.col])
+    index = shared.data / np.maximum(squares[pairs].sum(axis=1) - shared.data, 1e-300)
+    kept = np.sort(np.argsort(-index, kind="stable")[: _LABEL_TIES * len(squares)])
+    return Graph(
+        len(squares), pairs[kept], index[kept] * len(squares) / (2 * index[kept].sum() or 1)
+    )
+
+
+def _tied(chosen: Indices, strengths: Floats) -> Graph:
+    """Each row's ties, made mutual, and scaled so that degrees are near 1."""
+    n, count = chosen.shape
+    half = sparse.csr_array((strengths.ravel(), chosen.ravel(), count * np.arange(n + 1)), (n, n))
     graph = Graph.from_sparse(half + half.T)
     return Graph(n, graph.edges, graph.weights / np.sqrt(graph.degrees[graph.edges].prod(axis=1)))
-
-
-def _blocks(X: Rows, rows: Indices, size: int) -> Iterator[Indices]:
-    """Halve the rows along their main direction of spread until each part is small enough."""
-    if len(rows) <= size:
-        yield rows
-        return
-    # Without centring, which would fill a sparse X, that direction may be the second.
-    vectors, values, _ = randomized_svd(X[rows], min(2, X.shape[1]), n_iter=2, random_state=0)
-    along = vectors[:, (vectors.std(axis=0) * values).argmax()]
-    for half in np.array_split(rows[np.argsort(along, kind="stable")], 2):
-        yield from _blocks(X, half, size)

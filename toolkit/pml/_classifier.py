@@ -1,23 +1,38 @@
 """A multi-label classifier that learns from candidate labels."""
 
-from typing import Self, cast
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import BaseEstimator, ClassifierMixin, is_regressor
+from sklearn.utils import Tags, _safe_indexing, check_random_state, gen_batches
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
-from proxcert import fast
-from proxcert.model import DenoisingProblem, Graph
-from proxcert.model.arrays import Floats, Sparse
-from proxcert.model.validation import as_count, as_labels, as_nonnegative, dense, require_choice
-from proxcert.pml._affinity import jaccard_affinity, knn_affinity, low_rank_affinity
-from proxcert.pml._features import Rows, Scaling, Similarity, relevance
-from proxcert.pml._noise import NoiseModel
-from proxcert.pml._ridge import Ridge
+from proxcert.model import Graph
+from proxcert.model.arrays import Floats, Matrix, Sparse
+from proxcert.model.rows import Rows, owners, with_entries
+from proxcert.model.validation import (
+    as_count,
+    as_nonnegative,
+    as_sample_weight,
+    as_shaped,
+    require_choice,
+)
+from proxcert.pml._affinity import knn_affinity, low_rank_affinity
+from proxcert.pml._denoising import denoised
+from proxcert.pml._features import Features
+from proxcert.pml._noise import Calibration, Entries, NoiseModel
+from proxcert.pml._per_label import PerLabel, Predictors
+from proxcert.pml._ridge import Predictor, Ridge
+from proxcert.pml._tags import as_tagging
+from proxcert.pml._training import Training, merged
+
+_FEW_UNTAGGED = 0.05  # of the weight; fewer rows without a candidate do not earn a second fit
+_NEVER = 1e-30  # the probability of a label that no row had; its logarithm is finite
+_BATCH = 1_000
 
 
 class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -29,11 +44,14 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
 
     Parameters
     ----------
+    estimator : scikit-learn classifier, optional
+        The predictor, in place of kernel ridge. It gets the features as they are given, and a
+        clone is fitted twelve times for each label.
     affinity : {"knn", "low_rank", None}
         How rows are tied: by nearest neighbours, by label-weighted kernel low-rank representation,
         or not at all.
     prior : {"ridge", "uniform"}
-        The confidence that denoising starts from: by leave-one-out kernel ridge, or equal.
+        The confidence that denoising starts from: by the predictor's held-out scores, or equal.
     smoothing : float
         The strength of the ties between rows.
     label_smoothing : float
@@ -41,7 +59,7 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
     n_neighbors : int
         The ties that each row chooses.
     random_state : int, RandomState or None
-        Picks the Nyström landmarks past 3,000 rows, and the rows that set the kernel's width.
+        Picks the landmarks, the folds, and the rows that set the kernel's width and penalty.
 
     Attributes
     ----------
@@ -50,14 +68,16 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
     false_rate_ : float
         The estimated chance that a label which is not true is a candidate, at random.
     threshold_ : float
-        The score above which a label is predicted; `decision_function` has it subtracted.
+        The probability above which a label is predicted; `decision_function` has it subtracted.
     gap_ : float
         The duality gap of the denoising problem.
     classes_ : ndarray of shape (n_labels,)
+        The labels' names, or their places if they have none.
     """
 
     def __init__(
         self,
+        estimator: BaseEstimator | None = None,
         *,
         affinity: str | None = "knn",
         prior: str = "ridge",
@@ -66,6 +86,7 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         n_neighbors: int = 10,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
+        self.estimator = estimator
         self.affinity = affinity
         self.prior = prior
         self.smoothing = smoothing
@@ -73,110 +94,202 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         self.n_neighbors = n_neighbors
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike | Sparse, y: ArrayLike | Sparse) -> Self:
-        """Fit to features ``X`` (n, p) and candidates ``y`` (n, n_labels), coded 0/1 or −1/+1.
+    def fit(self, X: ArrayLike | Sparse, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to features ``X`` (n, p) and each row's candidates ``y``.
 
-        A 1-D ``y`` is taken as ordinary classes: one candidate a row.
+        ``y`` is a table coded 0/1 or −1/+1, or a list or set of tags for each row, or strings such
+        as ``"a;b"``. Any other 1-D ``y`` is taken as ordinary classes: one candidate a row.
+        A whole ``sample_weight`` is the same as so many copies of the row.
         """
-        require_choice(self.affinity, "affinity", ["knn", "low_rank", None])
-        require_choice(self.prior, "prior", ["ridge", "uniform"])
-        as_count(self.n_neighbors, "n_neighbors")
-        for name in ("smoothing", "label_smoothing"):
-            as_nonnegative(getattr(self, name), name, ())
-        raw, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, multi_output=True)
-        candidates, rng = self._encode(np.asarray(dense(y))), check_random_state(self.random_state)
+        self._require_valid(sample_weight)
+        missing_y = None if y is None else "no_validation"
+        raw = validate_data(self, X, missing_y, accept_sparse="csr", dtype=np.float64)
+        tags, given = as_tagging(y, "y"), _given(X, raw)
+        self.classes_, self._is_named, self._codes = tags.names, tags.is_named, tags.codes
+        whole = merged(raw, tags.table, as_sample_weight(sample_weight, raw.shape[0]))
+        self._seen = np.unique(whole.Y.indices) if whole.Y.nnz else np.zeros(1, np.int64)
+        whole = replace(whole, Y=whole.Y[:, self._seen])
+        training, rng = whole, check_random_state(self.random_state)
 
-        self._scaling = Scaling(raw)
-        self._relevance = relevance(self._scaling(raw), candidates)
-        rows = self._features(raw)
-        similarity = Similarity(rows, rng)
-        ridge = Ridge(similarity, rows, rng)
-        penalty = ridge.best_penalty(candidates)
-        held_out = ridge.leave_one_out(candidates, penalty)
-        self._noise = NoiseModel(held_out, candidates)
-        self.false_rate_ = self._noise.rate
-        prior = self._noise.posterior(held_out, candidates) if self.prior == "ridge" else candidates
+        def learner(rows: Training, features: Features) -> Ridge | PerLabel:
+            if self.estimator is None:
+                return Ridge(rows, features, rng)
+            return PerLabel(self.estimator, given, rows, rng)
 
-        # The noise model sees false candidates that fall at random. Denoising, in which a row's
-        # candidates compete, sees those that follow the features. Each counts half.
-        denoised = self._denoise(rows, similarity, candidates, prior)
-        self.confidence_ = (prior + denoised) / 2
-        targets = np.hstack([candidates, denoised])
-        self._predictor = ridge.fit(targets, penalty)
-        self._ever = candidates.any(axis=0)
-        scores = self._scores(ridge.leave_one_out(targets, penalty))
-        self.threshold_ = _best_threshold(scores, self.confidence_)
+        # Whether a row is tagged at all is learnt apart, as untagged rows blur which tags it has.
+        is_tagged, chance = np.diff(whole.Y.indptr) > 0, np.ones(len(whole.counts))
+        self._gate: tuple[Predictor | Predictors, Calibration] | None = None
+        if is_tagged.any() and (whole.weights * ~is_tagged).mean() > _FEW_UNTAGGED:
+            self._gate, chance = _gate(learner(whole, Features(whole)), is_tagged, whole.weights)
+            training, chance = whole.only(is_tagged), chance[is_tagged]
+        features = Features(training)
+        rows = features(training.X)
+        confidence = self._fit(learner(training, features), training, rows, chance, rng)
+
+        self._confidence = self._for_given_rows(confidence, training, tags.table, raw, given)
+        self.__dict__.pop("confidence_", None)
         return self
+
+    @cached_property
+    def confidence_(self) -> Floats:
+        """Formed when it is first read, as only the entries of candidates are stored."""
+        check_is_fitted(self)
+        return self._confidence.toarray()
+
+    def predict_proba(self, X: ArrayLike | Sparse) -> Floats:
+        """The probability that each label is true, of shape (n, n_labels).
+
+        For ordinary classes, each row sums to 1.
+        """
+        check_is_fitted(self)
+        raw = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        given, found = _given(X, raw), np.empty((raw.shape[0], len(self.classes_)))
+        for rows in gen_batches(len(found), _BATCH):
+            found[rows] = self._probabilities(raw[rows], _safe_indexing(given, rows))
+        return found if self._codes is not None else found / found.sum(axis=1, keepdims=True)
 
     def decision_function(self, X: ArrayLike | Sparse) -> Floats:
         """A score for each label, of shape (n, n_labels), positive where it is predicted."""
-        check_is_fitted(self)
-        raw = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
-        scores = self._scores(self._predictor(self._features(raw))) - self.threshold_
+        scores = self.predict_proba(X)
+        scores -= self.threshold_
         return scores[:, 1] - scores[:, 0] if self._codes is None and len(scores.T) == 2 else scores
 
     def predict(self, X: ArrayLike | Sparse) -> NDArray[np.generic]:
-        """The predicted labels, of shape (n, n_labels), in the coding that `fit` was given."""
+        """The predicted labels, of shape (n, n_labels), coded as `fit` was given them, or 0/1."""
         scores = self.decision_function(X)
         if self._codes is not None:
             return self._codes.take(scores > 0)
         return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
 
-    def _encode(self, y: NDArray[np.generic]) -> Floats:
-        self._codes: NDArray[np.generic] | None = None
-        if y.ndim == 2 and y.shape[1] > 1:
-            candidates = as_labels(y, "y")
-            self.classes_: NDArray[np.generic] = np.arange(y.shape[1])
-            self._codes = np.array([min(y.min(), 0), 1], y.dtype)
-            return candidates.astype(np.float64)
-        y = column_or_1d(y, warn=True)
-        check_classification_targets(y)
-        self.classes_, index = np.unique(y, return_inverse=True)
-        return np.eye(len(self.classes_))[index]
-
-    def _features(self, raw: Rows) -> Rows:
-        return cast(Rows, self._scaling(raw) @ sparse.diags_array(self._relevance, format="csr"))
-
-    def _denoise(
-        self, rows: Rows, similarity: Similarity, candidates: Floats, prior: Floats
-    ) -> Floats:
-        if self.affinity == "low_rank":
-            trust = (prior.sum(axis=1) + 1) / (candidates.sum(axis=1) + 1)
-            ties = low_rank_affinity(rows, similarity, trust / trust.mean(), self.n_neighbors)
-        else:
-            ties = knn_affinity(rows, self.n_neighbors) if self.affinity else Graph(len(prior), [])
-        labels = jaccard_affinity(prior)
-        problem = DenoisingProblem(
-            _divided(prior, prior.sum(axis=1)),
-            candidates,
-            Graph(ties.n_nodes, ties.edges, self.smoothing * ties.weights),
-            Graph(labels.n_nodes, labels.edges, self.label_smoothing * labels.weights),
+    def predict_tags(self, X: ArrayLike | Sparse) -> list[list[Any]]:
+        """The names of each row's predicted labels, the likeliest first."""
+        found = self.predict_proba(X)
+        sizes = (
+            (found > self.threshold_).sum(axis=1) if self._codes is not None else [1] * len(found)
         )
-        solution = fast.denoise(problem)
-        self.gap_ = solution.gap
-        # A row's leading candidate is as sure as the prior's was; the others fall behind it.
-        sure: Floats = prior.max(axis=1, keepdims=True)
-        return sure * _divided(solution.primal, solution.primal.max(axis=1))
+        ranked = (np.argsort(-row, kind="stable") for row in found)
+        return [self.classes_[row[:size]].tolist() for row, size in zip(ranked, sizes, strict=True)]
 
-    def _scores(self, predictions: Floats) -> Floats:
-        listed, denoised = np.hsplit(predictions, 2)
-        return np.where(self._ever, (self._noise.probability(listed) + denoised) / 2, -1.0)
+    def score(self, X: ArrayLike | Sparse, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows whose predicted labels are exactly ``y``, in any form that fits."""
+        predicted, tags = self.predict(X), as_tagging(y, "y")
+        if self._codes is None:
+            return float(super().score(X, y, sample_weight))
+        table = tags.under(self.classes_) if tags.is_named and self._is_named else tags.table
+        known = as_shaped(table.toarray(), "y", predicted.shape) > 0
+        is_right = (known == (predicted == 1)).all(axis=1) & (known.sum(1) == tags.table.sum(1))
+        return float(np.average(is_right, weights=as_sample_weight(sample_weight, len(known))))
+
+    def _require_valid(self, sample_weight: ArrayLike | None) -> None:
+        require_choice(self.affinity, "affinity", ["knn", "low_rank", None])
+        require_choice(self.prior, "prior", ["ridge", "uniform"])
+        as_count(self.n_neighbors, "n_neighbors")
+        for name in ("smoothing", "label_smoothing"):
+            as_nonnegative(getattr(self, name), name, ())
+        if (estimator := self.estimator) is None:
+            return
+        if not hasattr(estimator, "fit") or is_regressor(estimator):
+            raise ValueError(f"estimator must be a scikit-learn classifier, not {estimator!r}")
+        if sample_weight is None or has_fit_parameter(estimator, "sample_weight"):
+            return
+        if (np.asarray(sample_weight) % 1).any():
+            raise ValueError(
+                f"{type(estimator).__name__} takes no sample_weight, so the weights must be whole "
+                "numbers, which repeat the rows"
+            )
+
+    def _fit(
+        self,
+        learner: Ridge | PerLabel,
+        training: Training,
+        rows: Rows,
+        chance: Floats,
+        rng: np.random.RandomState,
+    ) -> Matrix:
+        """Return the candidates' confidence. ``chance`` is that of each row to be tagged."""
+        Y = training.Y
+        entries = Entries.sampled(learner.held_out(Y), training, rng)
+        self._noise = noise = NoiseModel(entries, Y.shape[1])
+        self.false_rate_, listed = noise.rate, entries.is_listed
+        probability = noise.probability(entries.scores, entries.labels)
+        posterior = listed * noise.posterior(probability)
+        prior = with_entries(Y, posterior[listed]) if self.prior == "ridge" else Y
+
+        # The noise model sees false candidates that fall at random. Denoising, in which a row's
+        # candidates compete, sees those that follow the features. Each counts half.
+        ties = self._ties(rows, prior, rng)
+        shares, self.gap_ = denoised(prior, ties, self.smoothing, self.label_smoothing)
+        confidence = with_entries(Y, (prior.data + shares.data) / 2)
+        self._predictor = learner.fit(sparse.hstack([Y, shares], "csr"))
+        second = entries.rescored(learner.held_out(shares), Y.shape).scores
+        scores = (probability + second) / 2
+        self._calibration = Calibration(scores, posterior, entries.weights)
+
+        # A tagged row stands for 1/chance rows, of which the others have no hits.
+        hits, chance = np.zeros(len(scores)), chance[entries.rows]
+        hits[listed] = confidence.data * entries.weights[listed]
+        final = chance * self._calibration(scores)
+        self.threshold_ = _best_threshold(final, hits, entries.weights / chance)
+        return confidence
+
+    def _ties(self, rows: Rows, prior: Matrix, rng: np.random.RandomState) -> Graph:
+        if self.affinity != "low_rank":
+            return (
+                knn_affinity(rows, self.n_neighbors) if self.affinity else Graph(rows.shape[0], [])
+            )
+        trust = (prior.sum(axis=1) + 1) / (np.diff(prior.indptr) + 1)
+        return low_rank_affinity(rows, trust / trust.mean(), self.n_neighbors, rng)
+
+    def _for_given_rows(
+        self, confidence: Matrix, training: Training, Y: Matrix, raw: Rows, given: Any
+    ) -> Matrix:
+        """The candidates of a row of weight 0 are judged as those of a new row."""
+        is_new, entries = training.which < 0, np.empty(Y.nnz)
+        entries[~is_new[owners(Y)]] = confidence[training.which[~is_new]].data
+        new = np.flatnonzero(is_new & (np.diff(Y.indptr) > 0))
+        for rows in np.split(new, range(_BATCH, len(new), _BATCH)) if len(new) else ():
+            found = self._probabilities(raw[rows], _safe_indexing(given, rows))
+            entries[np.isin(owners(Y), rows)] = self._noise.posterior(found[Y[rows].nonzero()])
+        return with_entries(Y, entries)
+
+    def _probabilities(self, raw: Rows, given: Any) -> Floats:
+        listed, shares = np.hsplit(self._predictor(raw, given), 2)
+        seen = self._calibration((self._noise.probability(listed) + shares) / 2)
+        if self._gate:
+            seen *= self._gate[1](self._gate[0](raw, given))
+        found = np.full((len(seen), len(self.classes_)), _NEVER)
+        found[:, self._seen] = seen
+        return found
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        inner = None if self.estimator is None else self.estimator.__sklearn_tags__()
+        tags.input_tags.sparse = inner is None or inner.input_tags.sparse
         tags.classifier_tags.multi_label = True
         return tags
 
 
-def _divided(table: Floats, by: Floats) -> Floats:
-    return table / np.where(by > 0, by, 1)[:, None]
+def _given(X: Any, raw: Rows) -> Any:
+    """What a user's estimator gets: a DataFrame keeps its names."""
+    return X if hasattr(X, "columns") else raw
 
 
-def _best_threshold(scores: Floats, confidence: Floats) -> float:
+def _gate(
+    learner: Ridge | PerLabel, is_tagged: NDArray[np.bool_], weights: Floats
+) -> tuple[tuple[Predictor | Predictors, Calibration], Floats]:
+    """The chance that a row is tagged: its model, and its held-out values."""
+    target = sparse.csr_array((marks := is_tagged.astype(np.float64))[:, None])
+    scores = learner.held_out(target)(slice(None))[:, 0]
+    calibration = Calibration(scores, marks, weights)
+    return (learner.fit(target), calibration), calibration(scores)
+
+
+def _best_threshold(scores: Floats, hits: Floats, sizes: Floats) -> float:
     """The cut of held-out scores with the best micro-F1, counting a candidate by its confidence."""
-    order = np.argsort(-scores, axis=None)
-    ranked, hits = scores.ravel()[order], np.cumsum(confidence.ravel()[order])
-    last = np.argmax(hits / (hits[-1] + np.arange(1, len(hits) + 1)))
+    if not hits.any():
+        return 0.5
+    order = np.argsort(-scores)
+    ranked, found = scores[order], np.cumsum(hits[order])
+    last = np.argmax(found / (found[-1] + np.cumsum(sizes[order])))
     below = ranked[ranked < ranked[last]]
-    return max(float(ranked[last] + (below[0] if below.size else 0)) / 2, 0.0)
+    return float(ranked[last] + (below[0] if below.size else 0)) / 2

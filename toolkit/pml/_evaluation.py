@@ -1,17 +1,20 @@
 """False candidates to test with, the field's five metrics, and cross-validation by them."""
 
+from typing import Any
+
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.model_selection import KFold
-from sklearn.utils import check_array
+from sklearn.utils import _safe_indexing, check_array
 
-from proxcert.model.arrays import Floats, Indices, Mask, Sparse
-from proxcert.model.validation import as_count, as_jobs, as_labels, as_shaped
+from proxcert.model.arrays import Floats, Indices, Matrix, Sparse
+from proxcert.model.rows import Rows
+from proxcert.model.validation import as_count, as_jobs, as_labels, as_sample_weight, as_shaped
 from proxcert.pml._classifier import PartialMultiLabelClassifier
-from proxcert.pml._features import Rows
+from proxcert.pml._tags import as_tagging
 
 
 def add_false_candidates(labels: ArrayLike, n_false: int = 2, seed: int = 0) -> Indices:
@@ -60,9 +63,10 @@ def multilabel_metrics(
 
 def cross_validate(
     X: ArrayLike | Sparse,
-    candidates: ArrayLike,
-    labels: ArrayLike | None = None,
+    candidates: Any,
+    labels: Any = None,
     *,
+    sample_weight: ArrayLike | None = None,
     model: PartialMultiLabelClassifier | None = None,
     n_folds: int = 5,
     seed: int = 0,
@@ -73,34 +77,51 @@ def cross_validate(
     Parameters
     ----------
     X : array_like or sparse matrix, of shape (n, p)
-    candidates : array_like of shape (n, n_labels)
+    candidates : tags, in any form that the classifier takes
         What each fold trains on.
-    labels : array_like of shape (n, n_labels), optional
+    labels : tags, optional
         What each fold is scored against; the candidates by default.
+    sample_weight : array_like of shape (n,), optional
+        For training. Every row counts alike in the scores.
     model : PartialMultiLabelClassifier, optional
         Each fold fits a clone of it.
     n_folds, seed : int
     n_jobs : int, optional
         The number of joblib workers for the folds; −1 for all.
     """
-    table = check_array(X, accept_sparse="csr", ensure_all_finite=False)
-    given = as_labels(candidates, "candidates")
-    truth = given if labels is None else as_labels(labels, "labels")
-    if truth.shape != given.shape or table.shape[0] != len(given):
+    table: Any = X if hasattr(X, "iloc") else check_array(X, "csr", ensure_all_finite=False)
+    listed = as_tagging(candidates, "candidates")
+    true = listed if labels is None else as_tagging(labels, "labels")
+    given, truth = listed.table, true.table
+    if listed.is_named and true.is_named:
+        names = np.array(
+            list(dict.fromkeys([*listed.names.tolist(), *true.names.tolist()])), object
+        )
+        given, truth = listed.under(names), true.under(names)
+    if truth.shape != given.shape or table.shape[0] != given.shape[0]:
         raise ValueError(
             f"X has {table.shape[0]} rows, candidates the shape {given.shape}, and labels "
             f"{truth.shape}; they must agree"
         )
     model = PartialMultiLabelClassifier() if model is None else model
+    weights = as_sample_weight(sample_weight, table.shape[0])
     results = Parallel(as_jobs(n_jobs))(
-        delayed(_fold)(clone(model), table[train], given[train], table[test], truth[test])
+        delayed(_fold)(
+            clone(model),
+            (_safe_indexing(table, train), given[train], weights[train]),
+            _safe_indexing(table, test),
+            truth[test],
+        )
         for train, test in KFold(n_folds, shuffle=True, random_state=seed).split(given)
     )
     return {name: np.array([result[name] for result in results]) for name in results[0]}
 
 
 def _fold(
-    model: PartialMultiLabelClassifier, X: Rows, candidates: Mask, new_X: Rows, truth: Mask
+    model: PartialMultiLabelClassifier,
+    training: tuple[Rows, Matrix, Floats],
+    new_X: Rows,
+    truth: Matrix,
 ) -> dict[str, float]:
-    scores = model.fit(X, candidates.astype(np.int64)).decision_function(new_X)
-    return multilabel_metrics(truth, scores, scores > 0)
+    scores = model.fit(*training).decision_function(new_X)
+    return multilabel_metrics(truth.toarray(), scores, scores > 0)

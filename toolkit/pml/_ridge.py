@@ -4,78 +4,128 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 from sklearn.utils import gen_batches
 
-from proxcert.model.arrays import Floats
-from proxcert.pml._features import Rows
+from proxcert.model.arrays import Floats, Matrix
+from proxcert.model.blas import one_blas_thread
+from proxcert.model.neighbors import nearest
+from proxcert.model.rows import Rows, mean_rows, squared_norms
+from proxcert.pml._features import Features, Similarity
+from proxcert.pml._training import Training
 
-_MOST_EXACT_ROWS = 3_000
+HeldOut = Callable[[slice], Floats]  # the scores of some training rows, each fitted without it
+
+_MOST_EXACT_ROWS = 6_000
 _LANDMARKS = 1_500
+_TUNING_ROWS = 1_000
 _BATCH = 2_000
 _PENALTIES = np.geomspace(0.01, 30, 15)
+_JITTER = 1e-6
 
 
 @dataclass(frozen=True)
 class Predictor:
     """``mean + K(x, landmarks) @ coefficients``."""
 
-    similarity: Callable[[Rows, Rows], Floats]
-    landmarks: Rows
+    features: Features
+    similarity: Similarity
     coefficients: Floats
     mean: Floats
 
-    def __call__(self, X: Rows) -> Floats:
-        parts = [
-            self.similarity(X[batch], self.landmarks) @ self.coefficients
-            for batch in gen_batches(X.shape[0], _BATCH)
-        ]
-        return self.mean + np.concatenate(parts)
+    def __call__(self, X: Rows, _given: object = None) -> Floats:
+        return self.mean + self.similarity(self.features(X)) @ self.coefficients
 
 
 class Ridge:
-    """``K ≈ U diag(e) Uᵀ`` on the training rows: exact, or from Nyström features for many."""
+    """``min Σ w_i (f(x_i) − y_i)² + penalty ‖f‖²``: exact, or on landmarks for many rows."""
 
-    def __init__(
-        self, similarity: Callable[[Rows, Rows], Floats], X: Rows, rng: np.random.RandomState
-    ) -> None:
-        n = X.shape[0]
-        self._similarity = similarity
-        self._landmarks = X if n <= _MOST_EXACT_ROWS else X[rng.permutation(n)[:_LANDMARKS]]
-        values, vectors = _spectrum(similarity(self._landmarks, self._landmarks))
-        self._values, self._vectors, self._lift = values, vectors, vectors
-        if n > _MOST_EXACT_ROWS:
-            whitening = vectors / np.sqrt(values)
-            features = np.empty((n, len(values)))
-            for batch in gen_batches(n, _BATCH):
-                features[batch] = similarity(X[batch], self._landmarks) @ whitening
-            self._values, rotation = _spectrum(features.T @ features)
-            rank, roots = len(self._values), np.sqrt(self._values)
-            for batch in gen_batches(n, _BATCH):  # in place, as this is the one large array
-                features[batch, :rank] = features[batch] @ (rotation / roots)
-            self._vectors, self._lift = features[:, :rank], whitening @ rotation * roots
+    def __init__(self, training: Training, features: Features, rng: np.random.RandomState) -> None:
+        self._features, self._weights = features, (weights := training.weights)
+        X, n = features(training.X), len(weights)
+        some = np.sort(rng.permutation(n)[:_TUNING_ROWS])
+        K = Similarity(X, X[some], np.random.RandomState(0))(X[some])
+        self.penalty = _best_penalty(K, training.Y[some], weights[some], training.left_out[some])
+        self._columns: Floats | None = None
+        if n <= _MOST_EXACT_ROWS:
+            self._similarity = Similarity(X, X, rng)
+            K = K if len(K) == n else self._similarity(X)
+            K.flat[:: n + 1] += self.penalty / weights
+            self._root = _inverse_root(K)
+            free = self.penalty / weights * squared_norms(self._root.T)
+        else:
+            landmarks = _landmarks(X, rng)
+            self._similarity = Similarity(X, landmarks, rng)
+            self._columns = C = self._similarity(X, np.float32)
+            gram = self.penalty * self._similarity(landmarks) + _JITTER * np.eye(C.shape[1])
+            for rows in gen_batches(n, _BATCH):
+                part = C[rows] * np.sqrt(weights[rows, None])
+                gram += part.T @ part
+            self._root = _inverse_root(gram)
+            parts = [squared_norms(C[rows] @ self._root.T) for rows in gen_batches(n, _BATCH)]
+            free = 1 - weights * np.concatenate(parts)
+        self._magnifier = _magnifier(free, training.left_out)
 
-    def best_penalty(self, targets: Floats) -> float:
-        """The penalty of least leave-one-out squared error."""
-        errors = [((self.leave_one_out(targets, a) - targets) ** 2).sum() for a in _PENALTIES]
-        return float(_PENALTIES[np.argmin(errors)])
+    def held_out(self, targets: Matrix) -> HeldOut:
+        """``y − (y − ŷ)/(1 − H_ii)``, for rows that are left out whole."""
+        fit = self.fit(targets)
 
-    def leave_one_out(self, targets: Floats, penalty: float) -> Floats:
-        """Each row's prediction by the fit to all other rows: ``y − (y − ŷ)/(1 − H_ii)``."""
-        vectors, shrink = self._vectors, self._values / (self._values + penalty)
-        centered = targets - targets.mean(axis=0)
-        residual = centered - vectors @ (shrink[:, None] * (vectors.T @ centered))
-        leverage = np.einsum("ik,ik,k->i", vectors, vectors, shrink)
-        predicted: Floats = targets - residual / (1 - leverage)[:, None]
-        return predicted
+        def scores(rows: slice) -> Floats:
+            given = targets[rows].toarray()
+            if self._columns is None:
+                residual = fit.coefficients[rows] * (self.penalty / self._weights[rows, None])
+            else:
+                residual = given - fit.mean - self._columns[rows] @ fit.coefficients
+            return np.asarray(given - residual * self._magnifier[rows, None])
 
-    def fit(self, targets: Floats, penalty: float) -> Predictor:
+        return scores
+
+    def fit(self, targets: Matrix) -> Predictor:
         """The fit to all rows."""
-        mean = targets.mean(axis=0)
-        weights = self._vectors.T @ (targets - mean) / (self._values + penalty)[:, None]
-        return Predictor(self._similarity, self._landmarks, self._lift @ weights, mean)
+        weights, C = self._weights, self._columns
+        mean = np.asarray(weights @ targets) / len(weights)
+        if C is None:
+            right = targets.toarray() - mean
+        else:
+            right = np.zeros((C.shape[1], len(mean)))
+            for rows in gen_batches(len(C), _BATCH):
+                part = C[rows] * weights[rows, None]
+                right += part.T @ targets[rows] - np.outer(part.sum(axis=0), mean)
+        return Predictor(
+            self._features, self._similarity, self._root.T @ (self._root @ right), mean
+        )
 
 
-def _spectrum(matrix: Floats) -> tuple[Floats, Floats]:
-    values, vectors = np.linalg.eigh(matrix)
-    kept = values > 1e-10 * values[-1]
-    return values[kept], vectors[:, kept]
+@one_blas_thread()  # or NumPy's pool would spin while SciPy's factors the kernel
+def _best_penalty(K: Floats, Y: Matrix, weights: Floats, left_out: Floats) -> float:
+    """That of least leave-one-out squared error."""
+    roots = np.sqrt(weights)[:, None]
+    values, vectors = np.linalg.eigh(roots * K * roots.T)
+    targets = Y[:, np.unique(Y.indices)].toarray()
+    projected = vectors.T @ (roots * (targets - np.average(targets, 0, weights)))
+    errors, squares = [], vectors**2
+    for penalty in _PENALTIES:
+        kept = penalty / (values.clip(0) + penalty)
+        residuals = squared_norms(vectors @ (kept[:, None] * projected))
+        errors.append(residuals @ _magnifier(squares @ kept, left_out) ** 2)
+    return float(_PENALTIES[np.argmin(errors)])
+
+
+def _magnifier(free: Floats, left_out: Floats) -> Floats:
+    """By how much a residual grows when that share of its row is left out; ``free = 1 − H_ii``."""
+    return 1 / np.maximum(1 - left_out + left_out * free, 1e-12)
+
+
+def _inverse_root(matrix: Floats) -> Floats:
+    """``L⁻¹``, where ``LLᵀ`` is the matrix, in its place."""
+    factor = linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+    return np.asarray(linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
+
+
+def _landmarks(X: Rows, rng: np.random.RandomState) -> Rows:
+    """Random rows. Sparse ones hold too few of the columns, and move to their cells' means."""
+    seeds = X[rng.permutation(X.shape[0])[:_LANDMARKS]]
+    if isinstance(X, np.ndarray):
+        return seeds
+    cells = np.unique(nearest(seeds, X, 1)[1][:, 0], return_inverse=True)[1]
+    return mean_rows(X, np.ones(len(cells)), cells)

@@ -1,0 +1,63 @@
+"""What each format's reader is asked, and what it gives."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from proxcert._table import Options, kept_columns
+from proxcert.model.arrays import Floats, Mask
+from proxcert.model.rows import Rows
+
+File = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `read_multilabel`."""
+
+    labels: File | int | None = None
+    sample_axes: tuple[int, int] | None = None
+    tags: Sequence[str] = ()
+    tag_separator: str | None = None
+    options: Options = field(default_factory=Options)
+
+    def chosen(self, names: list[str]) -> list[int]:
+        """The columns that ``tags``, or a count in ``labels``, names; or else none."""
+        if isinstance(count := self.labels, int) and not self.tags:
+            if not 0 < abs(count) < len(names):
+                raise ValueError(f"there cannot be {abs(count)} labels among {len(names)} columns")
+            return list(range(len(names))[:count] if count > 0 else range(len(names))[count:])
+        wanted = []
+        for tag in self.tags:
+            like = [name for name in names if fnmatchcase(name.casefold(), tag.casefold())]
+            wanted += like if like and "*" in tag else [tag]
+        return sorted(set(range(len(names))) - set(kept_columns(names, wanted)))
+
+
+@dataclass(frozen=True)
+class Part:
+    """A file, or one split of it.
+
+    Attributes
+    ----------
+    rewrite : callable
+        Writes a copy with other tags, in place of the candidates or else the labels.
+    suffixes : sequence of str
+        That the copy's name may end in.
+    is_open : bool
+        Whether the file names only those tags that its rows have.
+    """
+
+    X: Rows
+    labels: Mask
+    label_names: list[str]
+    rewrite: Callable[[Path, Mask], None]
+    suffixes: Sequence[str]
+    candidates: Mask | None = None
+    weights: Floats | None = None
+    feature_names: list[str] | None = None
+    row_names: list[str] | None = None
+    notes: Sequence[str] = ()
+    is_open: bool = False

@@ -1,0 +1,136 @@
+"""Tags as people hold them: a 0/1 table, lists, sets or delimited text."""
+
+import re
+from collections.abc import Collection, Hashable, Iterable, Sequence, Set
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from proxcert.model.arrays import Matrix
+from proxcert.model.validation import as_sparse_labels, dense
+
+Names = NDArray[Any]
+
+_COLLECTIONS = (list, tuple, Set, np.ndarray)
+_QUOTED = r"""'[^']*'|"[^"]*\""""
+# A list as Python, NumPy or JSON prints it.
+is_printed = re.compile(rf"[\[{{(](?:(?:{_QUOTED}|\d+\b)[,\s]*)*[\]}})]|set\(\)").fullmatch
+
+
+@dataclass(frozen=True)
+class Tagging:
+    """Which row has which tag.
+
+    Attributes
+    ----------
+    table : CSR array of ones, of shape (n, n_labels)
+    names : ndarray of shape (n_labels,)
+    is_named : bool
+        Whether the names are the user's, and not the columns' places.
+    codes : ndarray of shape (2,), or None
+        How to write absent and present. None for ordinary classes, of which a row has one.
+    """
+
+    table: Matrix
+    names: Names
+    is_named: bool
+    codes: Names | None
+
+    def under(self, names: Names) -> Matrix:
+        """The table with these columns. Tags of other names are left out."""
+        places = {name: k for k, name in enumerate(names.tolist())}
+        kept = [(k, places[name]) for k, name in enumerate(self.names.tolist()) if name in places]
+        old, new = np.array(kept, int).reshape(-1, 2).T
+        move = sparse.csr_array((np.ones(len(old)), (old, new)), (len(self.names), len(names)))
+        return (self.table @ move).sorted_indices()
+
+
+def as_tagging(y: Any, name: str) -> Tagging:
+    """Read any of the forms. Lists of numbers that are all as long count as a table."""
+    if isinstance(y, list | tuple) and _are_tag_lists(y):
+        return of_lists(y, name)
+    values: Any = y if sparse.issparse(y) else np.asarray(y)
+    if values.ndim == 2 and values.shape[1] > 1:
+        table = as_sparse_labels(values, name)
+        kind = values.dtype if values.dtype != object else np.int64
+        codes = np.array([min(values.min(), 0), 1], kind)
+        names = np.array(getattr(y, "columns", range(table.shape[1])))
+        return Tagging(table, names, hasattr(y, "columns"), codes)
+    cells = np.asarray(y, object).ravel().tolist() if values.dtype.kind in "OUT" else []
+    if any(isinstance(cell, _COLLECTIONS) for cell in cells):
+        return of_lists(cells, name) if _are_tag_lists(cells) else as_tagging(np.array(cells), name)
+    texts = {cell for cell in cells if isinstance(cell, str)}
+    if (mark := separator_of(texts)) or any(map(is_printed, texts)):
+        return of_lists([split(c, mark) if isinstance(c, str) else c for c in cells], name)
+    classes = column_or_1d(dense(values), warn=True)
+    assert_all_finite(classes, input_name=name)
+    check_classification_targets(classes)
+    names, index = np.unique(classes, return_inverse=True)
+    return Tagging(sparse.eye_array(len(names), format="csr")[index], names, True, None)
+
+
+def of_lists(rows: Iterable[object], name: str) -> Tagging:
+    """From each row's tags. A missing value is a row without any."""
+    try:
+        sets = [set(_tags_in(row)) for row in rows]
+        names = sorted(set().union(*sets))  # type: ignore[type-var]
+    except TypeError:
+        raise ValueError(f"the tags in {name} must be all strings, or all numbers") from None
+    if not names:
+        raise ValueError(f"{name} holds no tag")
+    places = {tag: k for k, tag in enumerate(names)}
+    columns = [k for tags in sets for k in sorted(map(places.__getitem__, tags))]
+    starts = np.cumsum([0, *map(len, sets)])
+    table = sparse.csr_array((np.ones(len(columns)), columns, starts), (len(sets), len(names)))
+    return Tagging(table, np.array(names), True, np.array([0, 1]))
+
+
+def separator_of(cells: Collection[str]) -> str | None:
+    """A semicolon or a bar, if any cell has one; or a comma, if that `parts_tags`."""
+    plain = [cell for cell in cells if not is_printed(cell)]
+    counts = {mark: sum(mark in cell for cell in plain) for mark in ";|"}
+    if any(counts.values()):
+        return max(counts, key=counts.__getitem__)
+    return "," if parts_tags(plain, ",") else None
+
+
+def parts_tags(cells: Iterable[str], mark: str) -> bool:
+    """Whether a piece turns up in different places, as the parts of "Salem, Oregon" never do."""
+    places: dict[str, tuple[int, int]] = {}
+    for pieces in (split(cell, mark) for cell in cells):
+        for k, piece in enumerate(pieces):
+            if places.setdefault(piece, (k, len(pieces))) != (k, len(pieces)):
+                return True
+    return False
+
+
+def split(cell: str, mark: str | None) -> list[str]:
+    """The tags in a cell."""
+    if is_printed(cell):
+        return [
+            tag if tag.isdecimal() else tag[1:-1] for tag in re.findall(rf"{_QUOTED}|\d+", cell)
+        ]
+    return [tag for piece in (cell.split(mark) if mark else [cell]) if (tag := piece.strip())]
+
+
+def _are_tag_lists(rows: Sequence[object]) -> bool:
+    lists = [row for row in rows if isinstance(row, _COLLECTIONS)]
+    if len(lists) < len(rows) or len(set(map(len, lists))) > 1:
+        return bool(lists)
+    is_numeric = (all(isinstance(cell, Number | np.bool_) for cell in row) for row in lists)
+    return any(isinstance(row, Set) or not len(row) for row in lists) or not all(is_numeric)
+
+
+def _tags_in(row: object) -> Iterable[Hashable]:
+    tags = row if isinstance(row, _COLLECTIONS) else [row]
+    return (tag for tag in tags if not _is_missing(tag))
+
+
+def _is_missing(cell: object) -> bool:
+    return not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>")
