@@ -15,6 +15,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import scale
+from threadpoolctl import threadpool_limits
 
 import proxcert as pc
 
@@ -36,7 +37,8 @@ def cleanlab(X, Y):
     from cleanlab.multilabel_classification.rank import get_label_quality_scores_per_class
 
     model = OneVsRestClassifier(LogisticRegression(max_iter=1000))
-    with warnings.catch_warnings(action="ignore"):  # about labels that a fold lacks
+    # It warns of labels that a fold lacks, and is faster on one thread.
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
         rows = X if sparse.issparse(X) else scale(X)
         found = cross_val_predict(model, rows, Y, cv=folds(Y), method="predict_proba")
     return 1 - get_label_quality_scores_per_class([np.flatnonzero(y).tolist() for y in Y], found)

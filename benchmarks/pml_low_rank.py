@@ -1,4 +1,4 @@
-"""Do the kernel prox and low-rank representation make a better predictor than kernel ridge?
+"""The kernel prox and low-rank representation as predictors, beside kernel ridge.
 
 On the three sets with real candidates, every variant gets the default's kernel on all tagged
 training rows, and then the setting that does best on the test rows. So each score is a best case.
