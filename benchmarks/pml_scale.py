@@ -42,8 +42,11 @@ if __name__ == "__main__":
     verdicts = []
     for kind in (measurements, documents):
         _, quarter, whole = (fit(kind, n) for n in (7000, 25_000, 100_000))
+        record = 5.6 if kind is documents else None
         verdicts += [
-            report("Time for four times the rows", whole / quarter, "×", at_most=5),
+            report(
+                "Time for four times the rows", whole / quarter, "×", at_most=5, recorded=record
+            ),
             report("Peak memory so far", peak_gigabytes(), " GB", at_most=4),
         ]
     finish(verdicts)

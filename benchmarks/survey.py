@@ -238,6 +238,11 @@ def _(n, _rng):
     return partial(ours.fit, X, Y), whole_call(KernelRidge(kernel="rbf").fit, X, Y)
 
 
+@case("pml.audit", None, 200, 5000)
+def _(n, _rng):
+    return partial(pc.pml.audit, *tagged(n)), None
+
+
 def chain_and_its_dual(rng):
     """Total variation of a short series."""
     x, lam = rng.normal(size=rng.integers(3, 7)), rng.uniform(0.1, 1)

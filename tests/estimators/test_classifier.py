@@ -304,3 +304,11 @@ def test_the_five_metrics():
             "coverage": (2 + 1) / 2 / 4,
         }
     )
+
+
+def test_labels_with_the_same_candidates_rank_in_their_order():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 3))
+    scores = pc.PartialMultiLabelClassifier().fit(X, X[:, [0, 1, 1]] > 0).decision_function(X)
+    assert (scores[:, 1] > scores[:, 2]).all()
+    np.testing.assert_allclose(scores[:, 1], scores[:, 2], atol=1e-6)

@@ -32,6 +32,7 @@ from proxcert.pml._training import Training, merged
 
 _FEW_UNTAGGED = 0.05  # of the weight; fewer rows without a candidate do not earn a second fit
 _NEVER = 1e-30  # the probability of a label that no row had; its logarithm is finite
+_TIE = 1e-7
 _BATCH = 1_000
 
 
@@ -258,7 +259,8 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         if self._gate:
             seen *= self._gate[1](self._gate[0](raw, given))
         found = np.full((len(seen), len(self.classes_)), _NEVER)
-        found[:, self._seen] = seen
+        # Labels with the same candidates score alike; they rank in their order, not by rounding.
+        found[:, self._seen] = seen * np.linspace(1, 1 - _TIE, len(self._seen))
         return found
 
     def __sklearn_tags__(self) -> Tags:
