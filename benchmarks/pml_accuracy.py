@@ -53,9 +53,9 @@ def folds(truth, seed=0):
 def precision(truth, scores):
     """The average precision, over rows that have a label.
 
-    Ties are broken at random, as two of mirflickr's labels have the same candidates.
+    Ties go by the labels' order, as two of mirflickr's labels have the same candidates.
     """
-    scores = scores * np.random.default_rng(0).uniform(1, 1 + 1e-5, scores.shape)
+    scores = scores - 1e-11 * np.linspace(0, 1, scores.shape[1])
     return pc.pml.multilabel_metrics(truth, scores, scores > 0)["average_precision"]
 
 

@@ -285,7 +285,7 @@ def picture(name, n, rng):
         sources = [pc.ConvexBiclustering(progress=False).fit(board(n // 50 + 20, rng))]
     elif name == "confidences":
         sources = [pc.PartialMultiLabelClassifier().fit(*tagged(n // 4))]
-    elif name in ("clusterpath", "dendrogram"):
+    elif name in ("clustermap", "clusterpath", "dendrogram"):
         sources = [pc.ConvexClustering(progress=False).fit(groups(n, 5, rng))]
     else:
         problem = clustering(2, False, n, rng)
@@ -295,8 +295,23 @@ def picture(name, n, rng):
     return partial(saved, getattr(pc.plot, name), *sources), None
 
 
-for name in pc.plot.__all__:
+def stored(model):
+    """Save, and load."""
+    with tempfile.TemporaryDirectory() as folder:
+        pc.save(model, Path(folder, "model"))
+        pc.load(Path(folder, "model"))
+
+
+def result(call, n, rng):
+    """Of a clustering that is already there."""
+    return partial(call, pc.ConvexClustering(progress=False).fit(groups(n, 5, rng))), None
+
+
+for name in sorted({*pc.plot.__all__} - {"Report", "report"}):
     case(f"plot.{name}", None, 200, 10_000)(partial(picture, name))
+RESULTS = {"plot.report": pc.plot.report, "explain": pc.ConvexClustering.explain}
+for name, call in (RESULTS | {"save and load": stored}).items():
+    case(name, None, 200, 10_000)(partial(result, call))
 
 
 def command(name, n, rng):

@@ -6,6 +6,8 @@ from . import model as model
 from . import plot as plot
 from . import pml as pml
 from . import reference as reference
+from ._storage import load as load
+from ._storage import save as save
 from .clustering import ConvexBiclustering as ConvexBiclustering
 from .clustering import ConvexClustering as ConvexClustering
 from .model import Certificate as Certificate

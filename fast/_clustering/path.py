@@ -77,6 +77,10 @@ class ClusteringPath(Path[ClusteringProblem, Level]):
         """The proposed edges that turned out active at each λ."""
         return frozen(np.array([level.n_restored for level in self._levels]))
 
+    def labels(self, i: int) -> Indices:
+        """Each point's cluster, of shape (n,)."""
+        return self._labelled(i).labels
+
     def centers(self, i: int) -> Floats:
         """Each cluster's centroid, of shape (n_clusters[i], p)."""
         level = self._levels[i]
@@ -123,13 +127,15 @@ class ClusteringPath(Path[ClusteringProblem, Level]):
         )
         return replace(self, _levels=tuple(levels))._including(level)
 
+    def _labelled(self, i: int) -> Level:
+        if (level := self._levels[i]).labels.size:
+            return level
+        labels = self._merges.labels(int(self._merged_at.searchsorted(level.lam)))
+        return replace(level, labels=labels.astype(np.int32))
+
     def _level(self, i: int) -> Level:
         """With its labels; and its centres, which an uncertified level need not keep either."""
-        level = self._levels[i]
-        if not level.labels.size:
-            labels = self._merges.labels(int(self._merged_at.searchsorted(level.lam)))
-            level = replace(level, labels=labels.astype(np.int32))
-        if not level.primal.size:
+        if not (level := self._labelled(i)).primal.size:
             problem = contracted(self.problem, level.labels)
             found = split.solve(problem, level.lam, Settings(self.tol), None)
             level = replace(level, primal=found.centroids)

@@ -1,4 +1,5 @@
 import csv
+import errno
 import subprocess
 import sys
 from pathlib import Path
@@ -145,23 +146,34 @@ def test_a_bad_option_gets_one_line_too(capsys):
     assert "'many'" in line
 
 
-def test_no_file_is_lost(save, tmp_path, monkeypatch):
+def test_no_file_is_lost(save, tmp_path, monkeypatch, capsys):
     source, out, picture = save(CLEAN), tmp_path / "out.csv", tmp_path / "out.png"
     assert main(["cluster", str(source), "-o", str(source)]) == 1
     assert source.read_text("utf-8") == CLEAN
 
-    def full_disk(cell):
-        raise OSError("no space left")
+    def full_disk(cells):
+        raise OSError(errno.ENOSPC, "no space")
 
     out.write_text("earlier")
     picture.write_text("earlier")
-    monkeypatch.setattr(_write, "_as_text", full_disk)
+    monkeypatch.setattr(_write, "_for_text", full_disk)
     assert main(["cluster", str(source), "-o", str(out), "--plot", str(picture)]) == 1
+    assert f"cannot write {out}: No space left" in capsys.readouterr().err
     assert out.read_text() == picture.read_text() == "earlier"
     assert sorted(tmp_path.iterdir()) == [source, out, picture]
+
+
+def test_the_output_is_written_though_nobody_reads_the_report(tmp_path):
+    command = [Path(sys.executable).with_name("proxcert"), "cluster", "--example", "iris"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, "-o", "out.csv"], cwd=tmp_path, **pipes) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+    assert process.returncode == 0
+    assert len(rows_of(tmp_path / "out.csv")) == 150
 
 
 def test_help_loads_no_library_for_files():
     code = "import sys, proxcert._cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"pyarrow", "clevercsv", "openpyxl", "python_calamine", "sklearn"} & set(loaded)
+    assert not {"pyarrow", "pandas", "openpyxl", "python_calamine", "sklearn"} & set(loaded)

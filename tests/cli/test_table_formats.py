@@ -2,19 +2,25 @@
 
 import csv
 import datetime
+import io
 import re
+import tracemalloc
 import zipfile
 from decimal import Decimal
 from functools import partial
 
+import anndata
 import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
+from scipy import sparse
+from scipy.io import mmwrite
 
-from proxcert._table import Options, read_table, require_fit, write_columns, write_table
+from proxcert._table import Options, read_table
+from proxcert._table._write import require_fit, write_table
 
 X = np.array([[1.234, -2], [3.125, 400], [10, 7]])
 ROWS = [["name", "x", "y"], *([name, *row] for name, row in zip("abc", X.tolist(), strict=True))]
@@ -84,6 +90,18 @@ def test_a_bad_cell_in_a_sheet(path, column, cause):
     with pytest.raises(ValueError, match=re.escape(cause)):
         read_table(path)
     np.testing.assert_array_equal(read_table(path, Options(ignore=["z"])).X, X)
+
+
+@pytest.mark.parametrize("place", ["Z1048576", "XFD1048576"])
+def test_a_stray_cell_far_away_takes_no_memory(path, place):
+    book = openpyxl.load_workbook(io.BytesIO(save_book(path, data=ROWS).read_bytes()))
+    book["data"][place] = " "
+    book.save(path)
+    tracemalloc.start()
+    table, peak = read_table(path), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(table.X, X)
+    assert peak < 100e6
 
 
 def with_saved_values(path, values):
@@ -235,10 +253,68 @@ def test_typed_output_keeps_names_and_numbers(named, tmp_path):
 
 
 def test_rows_too_are_written_in_the_named_format(tmp_path):
-    write_columns(tmp_path / "out.xlsx", {name: cells for name, *cells in zip(*ROWS, strict=True)})
+    write_table(
+        tmp_path / "out.xlsx", None, {name: cells for name, *cells in zip(*ROWS, strict=True)}
+    )
     np.testing.assert_array_equal(read_excel(tmp_path / "out.xlsx", index_col=0), X)
 
 
 def test_a_table_too_long_for_a_sheet(tmp_path):
     with pytest.raises(ValueError, match="do not fit"):
         require_fit(tmp_path / "out.xlsx", 2**20, 3)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda frame, path: frame.to_csv(path, index=False),
+        lambda frame, path: frame.to_excel(path, index=False, engine="openpyxl"),
+        lambda frame, path: frame.to_parquet(path),
+    ],
+)
+def test_dates_are_written_to_a_sheet_as_dates(tmp_path, save):
+    days = pd.to_datetime(["2020-01-02", None, "2021-03-04"])
+    frame = pd.DataFrame({"x": X[:, 1], "day": days, "time": days + pd.Timedelta("90min")})
+    save(frame, tmp_path / "in.xlsx")
+    write_table(tmp_path / "out.xlsx", read_table(tmp_path / "in.xlsx"), {})
+    rows = list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.values)
+    assert rows[1] == (-2, datetime.datetime(2020, 1, 2), datetime.datetime(2020, 1, 2, 1, 30))
+    assert rows[2] == (400, None, None)
+
+
+def test_a_cell_too_long_for_a_sheet_is_not_cut(tmp_path):
+    with pytest.raises(ValueError, match="too long for a sheet"):
+        write_table(tmp_path / "out.xlsx", None, {"text": ["a" * 40_000]})
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_matrices_stay_as_they_are_stored(tmp_path, form):
+    rows = pd.DataFrame({"kind": pd.Categorical(["u", "v", "u"]), "depth": [5, 9, 7]}, list("abc"))
+    anndata.AnnData(form(X), rows, pd.DataFrame(index=["x", "y"])).write_h5ad(tmp_path / "a.h5ad")
+    mmwrite(tmp_path / "a.mtx", form(X))
+    for name in ("a.mtx", "a.h5ad"):
+        table, flipped = (read_table(tmp_path / name, Options(transpose=t)) for t in (False, True))
+        assert sparse.issparse(table.X) == (form is not np.asarray)
+        np.testing.assert_array_equal(sparse.csr_array(table.X).toarray(), X)
+        np.testing.assert_array_equal(sparse.csr_array(flipped.X).toarray(), X.T)
+    assert (table.row_names(), table.names[1:]) == (["a", "b", "c"], ["kind", "depth"])
+    assert (flipped.row_names(), flipped.features[0].name) == (["x", "y"], "a")
+
+
+def test_an_archive_of_one_table_is_read(tmp_path):
+    pd.DataFrame(X, columns=["x", "y"]).to_csv(path := tmp_path / "in.csv.zip")
+    np.testing.assert_array_equal(read_table(path).X, X)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("other.csv", "1")
+    with pytest.raises(ValueError, match="holds 2 files"):
+        read_table(path)
+
+
+def test_arff_keeps_its_strings_and_dates(path):
+    types = {"name": "string", "x": "real", "day": "date yyyy-MM-dd", "kind": "{7,8}"}
+    header = "".join(f"@attribute {name} {kind}\n" for name, kind in types.items())
+    path.write_text(f"@relation r\n{header}@data\n'A, b',1.5,2020-01-02,8\n?,2,?,7\n")
+    table = read_table(path)
+    assert table.X.tolist() == [[1.5], [2]]
+    first = [cells[0].as_py() for cells in table.columns]
+    assert first == ["A, b", 1.5, datetime.datetime(2020, 1, 2), 8]

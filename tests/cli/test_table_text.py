@@ -1,11 +1,16 @@
 """Delimited text gives the numbers that it holds, or an error that names the cause."""
 
+import bz2
+import gzip
 import io
+import lzma
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from proxcert._table import Options, read_table
 
@@ -66,6 +71,11 @@ def read(tmp_path):
         f"{HEADER}\nunit,[1],(per head)\n{BODY}",
         CLEAN + "Total,4.75,405\n",
         CLEAN + "Total,,405\nMean,1.58,135\nSD,1.6,229\n",
+        CLEAN + "count,3,3\nmean,1.6,135\nstd,1.6,229\n25%,0.75,2.5\nmax,3.25,400\n",
+        "| name | x | y |\n|:--|--:|---|\n" + re.sub(r"(?m)^(?=.)|,|(?<=.)$", " | ", BODY),
+        re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN).replace(",", "\t").replace(".", ","),
+        CLEAN.replace("Ann,", "Ann,,").replace(",", "\t"),
+        *(module.compress(CLEAN.encode()) for module in (bz2, gzip, lzma)),
         CLEAN + "Source: ONS, 2020\n",
         CLEAN + "\nProvisional,,\n* rounded,,\n",
         CLEAN + "All values were measured twice,,\n",
@@ -113,6 +123,17 @@ def test_files_as_people_save_them(read, content):
         ("x,on\n4,TRUE\n5,false\n", {}, [[4, 1], [5, 0]]),
         ("x,y\n1,NA\n,2\n3,4\n", {"allow_missing": True}, [[1, np.nan], [np.nan, 2], [3, 4]]),
         ("grade,x\naverage,1\ngood,5\naverage,2\n", {}, [[1], [5], [2]]),
+        ("x,cluster\n4,0\n9,1\n", {}, [[4], [9]]),
+        ("Year,2020\n\nA,1.5,2\nB,3,4\n", {}, [[1.5, 2], [3, 4]]),
+        ("a\tb\tc\n1\t\t2\n5\t3\t4\n", {"allow_missing": True}, [[1, np.nan, 2], [5, 3, 4]]),
+        ("q1,q2,x\n1,2,3.5\n4,5,6\n", {"ignore": ["Q*"]}, [[3.5], [6]]),
+        ("x,c\n1,red\n2,Blue\n7,RED\n", {"keep": ["c"]}, [[1, 0, 1], [2, 1, 0], [7, 0, 1]]),
+        ("g,s,t\nu,1.5,2\nv,3,4\n", {"transpose": True}, [[1.5, 3], [2, 4]]),
+        (
+            ",s,t,w\nsex,f,m,f\nu,1.5,2,9\nv,3,4,8\n",
+            {"transpose": True, "keep": ["sex"], "ignore": ["v", "t"]},
+            [[1, 1.5], [1, 9]],
+        ),
         ("x,cluster,attached\n4,0,False\n9,1,True\n", {}, [[4], [9]]),
     ],
 )
@@ -138,6 +159,10 @@ def test_the_index_of_pandas_is_no_feature(read, frame, named):
         ("plant", np.arange(1030, 1000, -1)),
         ("plant", np.random.default_rng(0).permutation(33)[:30]),
         ("plant_id", np.arange(30) ** 2),
+        ("ID_REF", np.arange(30) // 2 * 7.0),
+        ("Patient", np.arange(30) % 7),
+        ("day", 20240101 + np.arange(30) % 9),
+        ("time", 1_700_000_000 + 60 * np.arange(30)),
     ],
 )
 def test_row_numbers_in_any_column(read, place, name, numbers):
@@ -218,8 +243,55 @@ def test_all_that_is_skipped_is_said(read):
         ("Plot 1,5\nPlot 2,7\n", "decimal comma"),
         ("Survey of 2020\nx\n9,05\n7,4\n", "decimal comma"),
         (bytes(range(256)), "not a text file"),
+        (gzip.compress(CLEAN.encode())[:-9], "damaged"),
+        ('x,name\n1,"Ann\n2,Bo\n3,"Cy"\n', "line 2 is not valid CSV"),
+        ('x,y\n"a\nb",2\nc,5%\n', "row 3, column 'y'"),
+        ('[{"x": 1.5, "y": 2}]', "JSON"),
+        ("1 1:0.5 2:3\n0 1:2 2:1\n", "svmlight"),
+        (FRAME.set_axis(10**5 + 7 * np.arange(30) ** 2).to_csv(index_label="k"), "--keep 'k'"),
     ],
 )
 def test_a_bad_file_is_refused_with_the_cause(read, content, cause):
     with pytest.raises(ValueError, match=re.escape(cause)):
         read(content)
+
+
+@pytest.mark.parametrize("row", [0, 2])
+def test_a_very_long_cell(read, row):
+    names = ["Ann", "Zoë", "Cy"]
+    name = names[row] = "word, " * 30_000 + "end"
+    table = read(CLEAN.replace(["Ann", "Zoë", "Cy"][row], f'"{name}"'))
+    assert (table.X.tolist(), table.row_names()) == (VALUES, names)
+
+
+def test_rows_that_are_longer_than_the_sample(read):
+    X = np.random.default_rng(0).normal(size=(3, 6000))
+    np.testing.assert_array_equal(read(pd.DataFrame(X).add_prefix("g").to_csv(index=False)).X, X)
+
+
+@pytest.mark.parametrize(("cell", "cause"), [("n.d.", "plain"), ("1,5", "fit"), ("1,234", "fit")])
+def test_a_bad_cell_that_no_sample_sees(read, cell, cause):
+    lines = [f"{i / 8}\t0.25" for i in range(5000)]
+    lines[2501] = f"2.5\t{cell}"
+    with pytest.raises(ValueError, match=f"line 2503, column 'y'.*{cause}"):
+        read("\n".join(["x\ty", *lines]))
+
+
+@settings(max_examples=150)
+@given(st.data())
+def test_any_mix_of_spellings_is_read_back(tmp_path_factory, data):
+    def one(*choices):
+        return data.draw(st.sampled_from(choices))
+
+    X = np.random.default_rng(one(*range(9))).normal(5, 30, (12, one(2, 3, 7))).round(one(1, 2, 4))
+    frame = pd.DataFrame(X).add_prefix(one("x", "len ", "Größe, cm "))
+    name = one(
+        "s{}", "Ann Lée {}", "Lee, A{}", 'a "b" c{}', "one\ntwo {}", "a;b;c{}", "2020-01-1{}"
+    )
+    frame.insert(one(0, X.shape[1]), "name", [name.format(i % 10) for i in range(12)])
+    style = {"sep": one(*",;\t|"), "decimal": one(*".,"), "lineterminator": one("\n", "\r\n")}
+    text = frame.to_csv(index=one(False, True), **style)
+    text = one("", "My survey of the cats\n", "Report 2020\n\n", "# by x\n# v1.2, May\n") + text
+    path = tmp_path_factory.getbasetemp() / "spellings.txt"
+    path.write_bytes((text + one("", "\nSource: ONS\n")).encode(one("utf-8", "cp1252", "utf-16")))
+    np.testing.assert_array_equal(read_table(path).X, X)

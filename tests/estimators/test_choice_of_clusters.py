@@ -110,8 +110,16 @@ def test_predict():
 def test_predict_with_missing_values():
     model = pc.ConvexClustering(3, allow_missing=True).fit(X)
     assert model.predict([[np.nan, 9]]) == model.predict([[3, 9]])
-    with pytest.raises(ValueError, match="row 0 of X has no value"):
-        model.predict([[np.nan, np.nan]])
+    assert model.predict([[np.nan, np.nan]]) == -1
+
+
+def test_a_row_without_a_value_is_in_no_cluster_and_moves_none():
+    model = pc.ConvexClustering(3, allow_missing=True)
+    labels = model.fit_predict(np.vstack([[np.nan, np.nan], X]))
+    assert labels[0] == -1
+    assert same_partition(labels[1:], model.fit_predict(X))
+    with pytest.raises(ValueError, match="all missing"):
+        model.fit(np.full((9, 2), np.nan))
 
 
 @pytest.mark.parametrize("form", [lambda graph: graph, pc.Graph.to_sparse])

@@ -236,7 +236,7 @@ def test_a_new_figure_is_made_only_without_axes(model):
     plt.close("all")
 
 
-@pytest.mark.parametrize("name", pc.plot.__all__)
+@pytest.mark.parametrize("name", sorted({*pc.plot.__all__} - {"Report"}))
 def test_a_wrong_type_is_named(name):
     with pytest.raises(TypeError, match=r"must be a .*, not ndarray"):
         getattr(pc.plot, name)(*[X] * (1 + (name == "graph")))
@@ -259,7 +259,7 @@ def test_an_unfitted_estimator_is_refused(picture, estimator):
 def test_other_bad_arguments_are_named(model):
     with pytest.raises(ValueError, match="names must have 36 entries"):
         pc.plot.dendrogram(model, names=["a"])
-    with pytest.raises(ValueError, match="labels must be integers"):
+    with pytest.raises(ValueError, match="labels must be names, or integers"):
         pc.plot.clusterpath(model, labels=X[:, 0])
     with pytest.raises(ValueError, match="max_rows must be at least 1"):
         pc.plot.clusterpath(model, max_rows=0)
@@ -271,3 +271,20 @@ def test_other_bad_arguments_are_named(model):
         pc.plot.graph(pc.ClusteringProblem(X, pc.mst_graph(X)), pc.fast.solve(PROBLEM, 1))
     with pytest.raises(ValueError, match="not a Graph on the rows"):
         pc.plot.dendrogram(pc.fast.path(pc.SumOfNorms(X, [pc.Term(np.eye(36))]), [1]))
+
+
+@pytest.mark.parametrize("picture", [pc.plot.clusterpath, pc.plot.dendrogram])
+@pytest.mark.parametrize("form", [list, pd.Series, pd.Categorical])
+def test_labels_may_be_names(model, picture, form):
+    names = form(np.array(["$b^$", "_a", None])[model.labels_])
+    by_name = drawn(picture, model, labels=names)
+    by_number = drawn(picture, model, labels=np.array([0, 1, -1])[model.labels_])
+    assert texts(by_name.get_legend().get_texts()) == ["$b^$", "_a"]
+    assert np.array_equal(*(ax.collections[0].get_colors() for ax in (by_name, by_number)))
+
+
+def test_confidences_take_lists_of_tags():
+    tags = [["b", "a"], ["c"], ["a"]] * 12
+    fitted = pc.PartialMultiLabelClassifier().fit(X, tags)
+    ax = drawn(pc.plot.confidences, fitted, tags, truth=[["a"], ["c"], ["a"]] * 12)
+    assert ax.collections[0].get_offsets().tolist() == [[i, 1] for i in range(0, 36, 3)]

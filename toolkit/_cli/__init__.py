@@ -2,13 +2,15 @@
 
 import argparse
 import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib.metadata import version
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
-from proxcert._cli import _cluster, _pml
+from proxcert._cli import _bicluster, _cluster, _pml, _predict
 
 
 class _Parser(argparse.ArgumentParser):
@@ -18,6 +20,21 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2)
 
 
+class _Screen(io.StringIO):
+    """Standard output whose reader may leave, as ``head`` does, while the work goes on."""
+
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__()
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        try:
+            print(text, end="", file=self._stream, flush=True)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+        return len(text)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -25,13 +42,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser("proxcert", description="Clusters and labels, with a certificate.")
     parser.add_argument("--version", action="version", version=version("proxcert"))
     commands = parser.add_subparsers(required=True, dest="command")
-    for name, module in (("cluster", _cluster), ("pml", _pml)):
+    for module in (_cluster, _predict, _bicluster, _pml):
+        name = module.__name__.rpartition("_")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), redirect_stdout(_Screen(sys.stdout)):
             warnings.showwarning = lambda message, *_: _complain(f"warning: {message}")
             arguments.run(arguments)
     except (ValueError, OSError) as error:

@@ -1,13 +1,13 @@
 """Cluster the rows of a table."""
 
 import argparse
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import proxcert as pc  # lazy, so that --help is spared a second's import
-from proxcert import _table
-from proxcert._cli import _reading, _report, _units
-from proxcert.model.arrays import Floats
+from proxcert._cli import _outputs, _reading, _report
+from proxcert._files import require_writable
+from proxcert._table import TABLES, Feature, Table, columns_named
 
 _EXAMPLES = ("wine", "iris", "breast_cancer")
 
@@ -15,24 +15,16 @@ _EXAMPLES = ("wine", "iris", "breast_cancer")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
     add = parser.add_mutually_exclusive_group(required=True).add_argument
-    formats = "CSV, TSV, xlsx, xls, ods, Parquet or npy"
-    add("file", nargs="?", type=Path, metavar="FILE", help=f"{formats}, with one point a row")
+    add("file", nargs="?", type=Path, metavar="FILE", help=_reading.FORMATS)
     add("--example", choices=_EXAMPLES, help="use data that scikit-learn ships, standardised")
 
-    add = parser.add_argument
-    add(
-        "-o",
-        "--output",
-        type=Path,
-        metavar="OUT",
-        help="write the table with each row's cluster, as .csv, .tsv, .xlsx or .parquet",
-    )
-    add(
-        "--plot",
-        type=Path,
-        metavar="PICTURE",
-        help="draw the path and the dendrogram, as .png, .pdf or .svg",
-    )
+    add = partial(parser.add_argument_group("outputs").add_argument, type=Path)
+    tables = "the table with each row's cluster, as .csv, .tsv, .xlsx or .parquet"
+    add("-o", "--output", metavar="OUT", help=tables)
+    add("--report", metavar="PAGE.html", help="a page to explore, which works offline")
+    add("--plot", metavar="PICTURE", help="the path and the dendrogram, as .png, .pdf or .svg")
+    add("--heatmap", metavar="PICTURE", help="the table in colour, with its dendrograms")
+    add("--save", metavar="MODEL", help="the model, its columns and scaling, for proxcert predict")
 
     add = parser.add_argument_group("clustering").add_argument
     add("--clusters", type=int, metavar="K", help="how many (default: those that stand out)")
@@ -73,88 +65,69 @@ def _components(text: str) -> int | str | None:
     return {"all": None, "auto": "auto"}[text] if text.isalpha() else int(text)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(asked: argparse.Namespace) -> None:
     """Run the command."""
-    output, picture = arguments.output, arguments.plot
-    _check_outputs(output, picture, [arguments.file] if arguments.file else [])
-    table = _read(arguments)
-    if output:
-        _table.require_fit(output, len(table.X), len(table.names) + 2)
-    for note in table.notes:
+    from proxcert._cli import _units
+
+    outputs = {
+        "-o": (asked.output, TABLES),
+        "--report": (asked.report, (".html", ".htm")),
+        "--plot": (asked.plot, _outputs.PICTURES),
+        "--heatmap": (asked.heatmap, _outputs.PICTURES),
+        "--save": (asked.save, ()),
+    }
+    require_writable(outputs, [asked.file] if asked.file else [])
+    if asked.example:
+        table = _example(asked.example, asked.ignore)
+        _reading.describe(table)
+    else:
+        table = _reading.read(asked.file, _reading.options(asked), asked.output)
+    usual = True if asked.example else None if asked.metric == "euclidean" else False
+    is_default = asked.standardize is None
+    encoding, notes = _units.encoding(table, usual if is_default else asked.standardize, is_default)
+    if asked.example and is_default:
+        notes = ["Standardised the columns; --no-standardize would keep their units."]
+    for note in notes:
         print(note)
-    names = [table.names[k] for k in table.features]
-    print("Columns used:", ", ".join(names))
 
     model = pc.ConvexClustering(
-        arguments.clusters,
-        min_cluster_size=arguments.min_cluster_size,
-        metric=arguments.metric,
-        outliers=arguments.outliers,
-        n_components=arguments.components,
-        allow_missing=arguments.allow_missing,
-    ).fit(_scaled(table.X, names, arguments))
-    _report.clusters(model, arguments.agreement)
-    _report.categories(table.X, names, model.labels_)
+        asked.clusters,
+        min_cluster_size=asked.min_cluster_size,
+        metric=asked.metric,
+        outliers=asked.outliers,
+        n_components=asked.components,
+        allow_missing=asked.allow_missing,
+    ).fit(encoding(table.X))
+    model.encoding_ = encoding
+    if asked.report or asked.heatmap or asked.save:
+        model.row_names_ = _reading.row_names(table)
+    _report.clusters(model, asked.agreement)
+    _report.explanation(model)
+    _report.categories(table, model.labels_)
     _report.optimisation(model)
-    with ExitStack() as drafts:  # if either file fails, neither is replaced
-        if picture:
-            _draw(model, drafts.enter_context(_table.replacing(picture)))
-        if output:
-            _table.write_table(
-                output, table, {"cluster": model.labels_, "attached": model.attached_}
-            )
-    if picture:
-        print(f"Wrote {picture}")
-    print(f"Wrote {output}" if output else "Pass -o OUT.csv to save each row's cluster.")
+
+    def write_page(path: Path) -> None:
+        title = asked.example or asked.file.name
+        pc.plot.report(model, title=title, notes=[*table.notes, *notes]).save(path)
+
+    added = {"cluster": model.labels_, "attached": model.attached_}
+    _outputs.write(
+        {
+            asked.plot: partial(_outputs.path_picture, model),
+            asked.heatmap: partial(_outputs.heat_map, model, table, None),
+            asked.report: write_page,
+            asked.save: partial(pc.save, model),
+            asked.output: partial(_outputs.table, table, added),
+        }
+    )
+    if not asked.output:
+        print("Pass -o OUT.csv to save each row's cluster.")
 
 
-def _check_outputs(output: Path | None, picture: Path | None, inputs: list[Path]) -> None:
-    _table.require_distinct({"-o": output, "--plot": picture})
-    if output:
-        _table.require_writable(output, inputs)
-    if picture:
-        _table.require_writable(picture, inputs, (".png", ".pdf", ".svg"))
-
-
-def _read(arguments: argparse.Namespace) -> _table.Table:
-    if arguments.example:
-        return _example(arguments.example, arguments.ignore)
-    try:
-        return _table.read_table(arguments.file, _reading.options(arguments))
-    except ValueError as error:
-        raise ValueError(f"{arguments.file}: {error}") from None
-    except OSError as error:
-        raise ValueError(f"cannot read {arguments.file}: {error.strerror}") from None
-
-
-def _example(name: str, ignore: list[str]) -> _table.Table:
+def _example(name: str, ignore: list[str]) -> Table:
     from sklearn import datasets
 
     data = getattr(datasets, f"load_{name}")()
     names = [str(feature) for feature in data.feature_names]
-    features = _table.kept_columns(names, ignore)
-    return _table.Table(names, list(data.data.T), features, data.data[:, features], [])
-
-
-def _scaled(X: Floats, names: list[str], arguments: argparse.Namespace) -> Floats:
-    if arguments.standardize is not None:
-        return _units.standardized(X) if arguments.standardize else X
-    if arguments.example:
-        reason = ""
-    elif arguments.metric == "euclidean" and (found := _units.mismatch(X)):
-        wide, narrow, ratio = found
-        reason = f", as {names[wide]!r} spreads {ratio:.3g} times as far as {names[narrow]!r}"
-    else:
-        return X
-    print(f"Standardised the columns{reason}; --no-standardize would keep their units.")
-    return _units.standardized(X, robust=True)
-
-
-def _draw(model: "pc.ConvexClustering", path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(12, 5), layout="constrained")
-    left, right = figure.subplots(1, 2)
-    pc.plot.clusterpath(model, ax=left)
-    pc.plot.dendrogram(model, ax=right)
-    figure.savefig(path, dpi=150)
+    kept = sorted(set(range(len(names))) - columns_named(ignore, names))
+    return Table(names, list(data.data.T), [Feature(names[k]) for k in kept], data.data[:, kept])

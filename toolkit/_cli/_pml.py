@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,8 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import proxcert as pc  # lazy, so that --help is spared a second's import
-from proxcert import _table
-from proxcert._cli import _reading
+from proxcert._cli import _outputs, _reading
+from proxcert._files import require_writable
+from proxcert._table import TABLES
 from proxcert.model.arrays import Indices
 
 if TYPE_CHECKING:
@@ -86,16 +86,14 @@ def run(asked: argparse.Namespace) -> None:
     from proxcert.pml._files import read_parts, stacked
     from proxcert.pml._files.part import Request
 
-    _table.require_distinct({"-o": asked.output, "--audit": asked.audit, "--clean": asked.clean})
-    for path in filter(None, (asked.output, asked.audit)):
-        _table.require_writable(path, asked.files)
+    tables = {"-o": (asked.output, TABLES), "--audit": (asked.audit, TABLES)}
+    require_writable({**tables, "--clean": (asked.clean, ())}, asked.files)
     if asked.clean and (len(asked.files) > 1 or asked.false_labels):
         raise ValueError("--clean copies one file, and takes no --false-labels")
     mark = _reading.SEPARATORS.get(asked.tag_separator, asked.tag_separator)
     request = Request(asked.labels, asked.sample_axes, asked.tags, mark, _reading.options(asked))
     data = stacked(parts := read_parts(asked.files, request))
-    if asked.clean:
-        _table.require_writable(asked.clean, asked.files, parts[0].suffixes)
+    require_writable({"--clean": (asked.clean, parts[0].suffixes)})
     if len(data.label_names) < 2:
         raise ValueError(f"the only tag is {data.label_names[0]!r}, but there must be two or more")
     given = data.labels if data.candidates is None else data.candidates
@@ -106,7 +104,7 @@ def run(asked: argparse.Namespace) -> None:
     print(f"{len(given)} rows, {data.X.shape[1]} features, {given.shape[1]} labels")
     print(f"{given.sum(axis=1).mean():.2f} candidates a row")
 
-    writers: dict[Path, Callable[[Path], None]] = {}
+    writers: dict[Path | None, Callable[[Path], None]] = {}
     if asked.output:
         writers[asked.output] = partial(_write_suspects, data, given)
     if asked.audit or asked.clean:
@@ -116,11 +114,7 @@ def run(asked: argparse.Namespace) -> None:
         writers[asked.clean] = lambda path: parts[0].rewrite(path, cleaned)
     if not writers:
         _cross_validate(data, given, asked)
-    with ExitStack() as drafts:  # if any file fails, none is replaced
-        for path in filter(None, writers):
-            writers[path](drafts.enter_context(_table.replacing(path)))
-    for path in filter(None, writers):
-        print(f"Wrote {path}")
+    _outputs.write(writers)
 
 
 def _report(found: "Audit", threshold: float) -> Indices:
@@ -136,7 +130,7 @@ def _write_audit(data: "MultiLabelData", found: "Audit", least: float, path: Pat
     columns["probability"] = [round(each, 4) for each in columns["probability"]]
     rows = columns.pop("row")
     names = {"name": [data.row_names[i] for i in rows]} if data.row_names else {}
-    _table.write_columns(path, {"row": [i + 1 for i in rows], **names, **columns})
+    _outputs.table(None, {"row": [i + 1 for i in rows], **names, **columns}, path)
 
 
 def _write_suspects(data: "MultiLabelData", candidates: Indices, path: Path) -> None:
@@ -145,7 +139,7 @@ def _write_suspects(data: "MultiLabelData", candidates: Indices, path: Path) -> 
     rows, labels = np.argwhere(candidates)[order].T
     names = [data.label_names[k] for k in labels]
     columns = {"row": rows + 1, "label": names, "confidence": confidence[order].round(4)}
-    _table.write_columns(path, columns)
+    _outputs.table(None, columns, path)
 
 
 def _cross_validate(data: "MultiLabelData", candidates: Indices, asked: argparse.Namespace) -> None:

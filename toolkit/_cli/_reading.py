@@ -1,10 +1,15 @@
-"""The options for reading a table, which the commands share."""
+"""Reading a table, and the options for it, which the commands share."""
 
 import argparse
 from dataclasses import fields
+from pathlib import Path
 
-from proxcert._table import Options
+import numpy as np
+from numpy.typing import NDArray
 
+from proxcert._table import Options, Table, listed, read_table
+
+FORMATS = "delimited text, a workbook, Parquet, npy, ARFF, Matrix Market or h5ad"
 SEPARATORS = {",": ",", ";": ";", "|": "|", "tab": "\t", "space": " "}
 
 
@@ -17,13 +22,14 @@ def add_arguments(group: "argparse._ArgumentGroup") -> None:
             action="append",
             default=[],
             metavar="COLUMN",
-            help=f"a column that {meaning}; may be repeated",
+            help=f"a column that {meaning}; may be repeated, or hold *",
         )
     add(
         "--allow-missing",
         action="store_true",
         help="treat cells that are empty, NA, NaN, null or the like as missing, not as errors",
     )
+    add("--transpose", action="store_true", help="the samples are the file's columns")
     add("--sheet", metavar="NAME", help="of a workbook that has several")
     add(
         "--header",
@@ -41,6 +47,33 @@ def add_arguments(group: "argparse._ArgumentGroup") -> None:
 
 def options(arguments: argparse.Namespace) -> Options:
     """Gather them."""
-    given = {field.name: getattr(arguments, field.name) for field in fields(Options)}
+    given = {each.name: vars(arguments).get(each.name, ()) for each in fields(Options)}
     given["separator"] = SEPARATORS.get(arguments.separator)
     return Options(**given)
+
+
+def read(file: Path, options: Options, output: Path | None) -> Table:
+    """Read and describe a table, and make sure that it will fit in the output."""
+    from proxcert._table._write import require_fit
+
+    try:
+        table = read_table(file, options)
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from None
+    except OSError as error:
+        raise ValueError(f"cannot read {file}: {error.strerror}") from None
+    if output:
+        require_fit(output, table.X.shape[0], len(table.names) + 2)
+    describe(table)
+    return table
+
+
+def describe(table: Table) -> None:
+    """Print each guess, and the features."""
+    used = listed([feature.name for feature in table.features])
+    print(*table.notes, f"Columns used: {used}", sep="\n")
+
+
+def row_names(table: Table) -> NDArray[np.object_] | None:
+    """As an estimator keeps them."""
+    return np.array(names, object) if (names := table.row_names()) else None

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 import proxcert as pc
-from proxcert.model.arrays import Floats, Indices
+from proxcert._table import Table
+from proxcert.model.arrays import Indices
 
-_RUNNERS_UP = 3
+_RUNNERS_UP = _TOP_FEATURES = 3
 _FEW_VALUES = 12
 
 
@@ -36,21 +37,33 @@ def clusters(model: "pc.ConvexClustering", with_agreement: bool) -> None:
         print("Pass --agreement to see how well each cluster comes back in resamples.")
 
 
-def categories(X: Floats, names: list[str], labels: Indices) -> None:
+def explanation(model: "pc.ConvexClustering") -> None:
+    """Print the features that most set each cluster apart."""
+    table = model.explain(_TOP_FEATURES).columns
+    if len(clusters := np.unique(table["cluster"])):
+        print("What sets each apart (effect in standard deviations; its mean, and the others'):")
+    for cluster in clusters:
+        rows = zip(*(column[table["cluster"] == cluster] for column in table.values()), strict=True)
+        found = (f"{name} {d:+.1f} ({own:.4g}, {other:.4g})" for _, name, d, own, other in rows)
+        print(f"  cluster {cluster}: {'; '.join(found)}")
+
+
+def categories(table: Table, labels: Indices) -> None:
     """Name each column of few values that the clusters follow, as they may be only its doing."""
-    for name, column in zip(names, X.T, strict=True) if len(names) > 1 else ():
+    if not isinstance(X := table.X, np.ndarray) or len(table.features) == 1:
+        return
+    starts = np.cumsum([0, *(len(words) or 1 for _, words in table.features)])
+    for (name, words), start in zip(table.features, starts, strict=False):
+        column = X[:, start : start + len(words)] @ np.arange(len(words)) if words else X[:, start]
         seen = ~np.isnan(column) & (labels >= 0)
         values, codes = np.unique(column[seen], return_inverse=True)
         if 1 < len(values) <= _FEW_VALUES:
-            table = np.zeros((labels.max() + 1, len(values)))
-            np.add.at(table, (labels[seen], codes), 1)
-            if (
-                len(np.unique(table.argmax(axis=1))) > 1
-                and table.max(axis=1).sum() > 0.99 * seen.sum()
-            ):
+            counts = np.zeros((labels.max() + 1, len(values)))
+            np.add.at(counts, (labels[seen], codes), 1)
+            if np.ptp(counts.argmax(axis=1)) and counts.max(axis=1).sum() > 0.99 * seen.sum():
                 print(
                     f"The clusters follow {name!r}, which has only {len(values)} values. "
-                    f"If it is a category, pass --ignore {name!r}."
+                    f"If that is not wanted, pass --ignore {name!r}."
                 )
 
 

@@ -1,34 +1,59 @@
 """Tell whether a table's columns are in different units, and give them one scale."""
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.preprocessing import StandardScaler
 
+from proxcert._table import Table
+from proxcert.clustering._encoding import Encoding, names_of
+from proxcert.clustering._sample import strays
 from proxcert.model.arrays import Floats
 
 _MISMATCH = 5.0
 _ENOUGH = 10  # columns of like spread, beside which narrower ones are just quiet
 
 
-def mismatch(X: Floats) -> tuple[int, int, float] | None:
-    """The widest column, one that it would drown, and the ratio of their spreads."""
+def encoding(table: Table, standardize: bool | None, robust: bool) -> tuple[Encoding, list[str]]:
+    """Standardised as asked, or else where units differ; and a note if that was a guess.
+
+    The 0/1 columns of categories stay so: two categories then lie as far apart as two usual values.
+    """
+    names, notes, (_, p) = np.array(names_of(table.features), object), [], table.X.shape
+    measured = np.array([not words for _, words in table.features for _ in words or [""]])
+    center, scale = np.zeros(p), np.ones(p)
+    if not isinstance(X := table.X, np.ndarray):  # centring would fill it, and moves no distance
+        scale = StandardScaler(with_mean=False).fit(X).scale_ if standardize else scale
+    elif standardize is not False and measured.any():
+        X = X if measured.all() else X[:, measured]
+        reason = None if standardize else _mismatch(X, names[measured])
+        if not standardize and (reason := reason or "beside categories" * (not measured.all())):
+            notes = [
+                f"Standardised the columns, {reason}; --no-standardize would keep their units."
+            ]
+        if standardize or reason:
+            center[measured], scale[measured] = _moments(X, robust)
+    return Encoding(tuple(table.features), center, scale), notes
+
+
+def _mismatch(X: Floats, names: NDArray[np.object_]) -> str | None:
+    """Says which column is the widest, if it would drown another."""
     spreads = np.array([_spread(column) for column in X.T])
     widest = np.argsort(-spreads, kind="stable")[: min(np.count_nonzero(spreads), _ENOUGH)]
     if not widest.size or spreads[widest[0]] / _MISMATCH <= spreads[widest[-1]]:
         return None
-    return int(widest[0]), int(widest[-1]), float(spreads[widest[0]]) / float(spreads[widest[-1]])
+    ratio = float(spreads[widest[0]]) / float(spreads[widest[-1]])
+    return f"as {names[widest[0]]!r} spreads {ratio:.3g} times as far as {names[widest[-1]]!r}"
 
 
-def standardized(X: Floats, robust: bool = False) -> Floats:
-    """Mean 0 and variance 1; if ``robust``, but for a few far values that crush the rest."""
-    from sklearn.preprocessing import StandardScaler
-
-    from proxcert.clustering._sample import strays
-
+def _moments(X: Floats, robust: bool) -> tuple[Floats, Floats]:
+    """Means and deviations; if ``robust``, without a few far values that would crush the rest."""
     _, exponents = np.frexp(np.nanmax(np.abs(X), axis=0))  # so that no square overflows
-    usual = (X := np.ldexp(X, -exponents)).copy()
+    usual = np.ldexp(X, -exponents)
     for column in usual.T if robust else ():
         seen = np.flatnonzero(~np.isnan(column))
         column[seen[strays(column[seen, None])]] = np.nan
-    return np.asarray(StandardScaler().set_output(transform="default").fit(usual).transform(X))
+    scaler = StandardScaler().fit(usual)
+    return np.ldexp(scaler.mean_, exponents), np.ldexp(scaler.scale_, exponents)
 
 
 def _spread(column: Floats) -> float:

@@ -1,31 +1,106 @@
-"""Tables as people save them: read the numbers, and write the table back with new columns.
+"""Tables as people save them. Arrow is imported on first use, which keeps ``--help`` quick."""
 
-The libraries for each format are imported on first use, which keeps ``--help`` quick.
-"""
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from proxcert._table._read import Options, Table, kept_columns, read_table
-from proxcert._table._write import (
-    TABLES,
-    replacing,
-    require_distinct,
-    require_fit,
-    require_writable,
-    unguarded,
-    write_columns,
-    write_table,
-)
+if TYPE_CHECKING:
+    import pyarrow as pa
 
-__all__ = [
-    "TABLES",
-    "Options",
-    "Table",
-    "kept_columns",
-    "read_table",
-    "replacing",
-    "require_distinct",
-    "require_fit",
-    "require_writable",
-    "unguarded",
-    "write_columns",
-    "write_table",
-]
+    from proxcert.model.rows import Rows
+
+TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", "")  # the endings that can be written
+Reserve = Callable[[list[str], list["pa.Array"]], list[int]]
+
+
+class Refusal(ValueError):
+    """A file cannot be used, though it is not damaged."""
+
+
+class Feature(NamedTuple):
+    """A column of numbers, or of categories, which become a 0/1 column each."""
+
+    name: str
+    categories: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Options:
+    """The command's options for reading. Those left at None are found from the file.
+
+    ``features`` are those of a saved model: they are sought by name, and no others are used.
+    """
+
+    ignore: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    allow_missing: bool = False
+    header: bool | None = None
+    decimal: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    transpose: bool = False
+    features: Sequence[Feature] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's cells, its features as the numbers ``X``, and notes on what was guessed.
+
+    ``spare`` are the columns that nothing uses, and ``reserved`` those that the caller took.
+    """
+
+    names: list[str]
+    columns: list["pa.Array"]
+    features: Sequence[Feature]
+    X: "Rows"
+    notes: list[str] = field(default_factory=list)
+    spare: Sequence[int] = ()
+    reserved: Sequence[int] = ()
+
+    def row_names(self) -> list[str] | None:
+        """The first spare column that tells most rows apart; one of text if there is any."""
+        spare = [self.columns[k] for k in self.spare]
+        for cells in sorted(spare, key=lambda cells: "string" not in str(cells.type)):
+            names = ["" if cell is None else str(cell) for cell in cells.to_pylist()]
+            if 2 * len(set(names)) > len(names):
+                return names
+        return None
+
+
+def read_table(path: Path, options: Options | None = None, reserve: Reserve | None = None) -> Table:
+    """``reserve`` gets the columns' names and cells, and says which are never features."""
+    from proxcert._table._features import select
+    from proxcert._table._formats import read_frame
+
+    options = options or Options()
+    return select(read_frame(path.read_bytes(), options), options, reserve)
+
+
+def columns_named(patterns: Iterable[str], names: Sequence[str]) -> set[int]:
+    """In a name, ``*`` stands for any text, and letter case matters only to tell two apart."""
+    found: set[int] = set()
+    for pattern in patterns:
+        is_like = re.compile(re.escape(pattern.strip()).replace(r"\*", ".*"), re.IGNORECASE)
+        exact = [k for k, name in enumerate(names) if name == pattern]
+        if not (alike := exact or [k for k, name in enumerate(names) if is_like.fullmatch(name)]):
+            raise ValueError(f"there is no column {pattern!r}; the columns are {listed(names)}")
+        found.update(alike)
+    return found
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """The second of a name becomes ``name (2)``, and so on."""
+    counts, found = Counter[str](), []
+    for name in names:
+        while counts.update([name]) or counts[name] > 1:
+            name = f"{name} ({counts[name]})"
+        found.append(name)
+    return found
+
+
+def listed(names: Sequence[str], most: int = 40) -> str:
+    """The first names, for a message."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

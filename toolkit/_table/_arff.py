@@ -4,7 +4,7 @@ import math
 import re
 from array import array
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from operator import call
@@ -28,20 +28,24 @@ _DIRECTIVES = dict(zip(_JAVA.split(), "YyBbmmddHHIIMMSSfpAazzzZ", strict=True))
 
 @dataclass(frozen=True)
 class Attribute:
-    """A column. ``values`` are those of a nominal, or hold the pattern of a date."""
+    """A column. ``values`` are those of a nominal or a string, or hold the pattern of a date."""
 
     name: str
     kind: str  # numeric, nominal, date or string
     values: tuple[str, ...] = ()
 
-    def converter(self) -> Callable[[str], float]:
-        """From a value to the number that Weka stores. A string is not stored."""
+    def converter(self, strings: dict[str, int]) -> Callable[[str], float]:
+        """From a value to the number that Weka stores. A new string is added to ``strings``."""
         if self.kind == "nominal":
             return {value: float(k) for k, value in enumerate(self.values)}.__getitem__
         if self.kind == "date":
             pattern = re.sub(r"'([^']*)'|([a-zA-Z])\2*|%", _directive, self.values[0])
             return partial(_milliseconds, pattern)
-        return float if self.kind == "numeric" else lambda _: 0.0
+        if self.kind == "string":
+            return lambda s: (
+                math.nan if s == "?" else strings.setdefault(_unquoted(s), len(strings))
+            )
+        return float
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,8 @@ class Arff:
     Attributes
     ----------
     values : CSR array of shape (n, len(attributes))
-        For a nominal, its value's place; for a date, milliseconds since 1970; NaN if missing.
+        For a nominal or a string, its value's place;
+        for a date, milliseconds since 1970; NaN if missing.
     weights, lines : ndarray of shape (n,)
         Each row's weight, and its line, counted from 1.
     """
@@ -77,7 +82,8 @@ def parse(lines: list[str]) -> Arff:
     starts, columns, numbers = [0], array("i"), array("d")
     try:
         relation, attributes = _header(rest)
-        converters = [attribute.converter() for attribute in attributes]
+        strings = [{"": 0} for _ in attributes]  # what a sparse row leaves out
+        converters = list(map(Attribute.converter, attributes, strings))
         every = array("i", range(len(attributes)))
         for tokens in rest:
             weight, at, cells = _row(tokens, len(attributes))
@@ -95,6 +101,8 @@ def parse(lines: list[str]) -> Arff:
         raise ValueError(f"not valid ARFF: line {place}: {error}") from None
     values = sparse.csr_array((numbers, columns, starts), shape=(len(places), len(attributes)))
     values.eliminate_zeros()
+    for k in (k for k, attribute in enumerate(attributes) if attribute.kind == "string"):
+        attributes[k] = replace(attributes[k], values=tuple(strings[k]))
     return Arff(relation, attributes, values, np.array(weights), np.array(places))
 
 
@@ -169,7 +177,7 @@ def _row(tokens: list[str], width: int) -> tuple[float, list[int] | None, list[s
 def _number(attribute: Attribute, convert: Callable[[str], float], token: str) -> float:
     if token == "?":
         return math.nan
-    value = _unquoted(token)
+    value = token if attribute.kind == "string" else _unquoted(token)
     try:
         return convert(value)
     except (KeyError, ValueError):

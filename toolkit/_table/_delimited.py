@@ -1,93 +1,120 @@
-"""Find the character between the cells of a text file, and split the file at it."""
+"""Split delimited text into cells."""
 
 import csv
-import io
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections import Counter
+from io import StringIO
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
-from proxcert._table._kinds import NUMBER, classify
+from proxcert._table._cells import NUMBER, Frame, kind, trimmed
+from proxcert._table._layout import find_table
+from proxcert.model.arrays import Indices
 
-_MARKS = ",;\t| "
-_NONE = "\0"  # which no text has
-_LINES, _CHARACTERS = 100, 50_000
+_MARKS, _NONE = "\t;|, ", "\x1f"  # in order of preference
+_TORN = re.compile(r"\d[,;\t|]|[,;\t|][-+ ]*\d|[,;|]$|^-?\d+(\.\d+)?(e[-+]\d+)? +-?\d")
 _NAME = re.compile(r"^[^\W\d][^,]* (?=\S*,)")  # as in "Ann 1,5"
-_TORN = re.compile(r"\d[,;\t|]|[,;\t|][-+ ]*\d|[,;|]$|^\d+ +-?\d+$")
 
 
-def find_separator(text: str) -> str:
-    """CleverCSV's choice among the marks that leave the most numbers whole.
-
-    On its own it takes the commas and spaces inside numbers for separators, as in ``Ann;1,5``.
-    """
-    head = io.StringIO(text[:_CHARACTERS], newline=None)
-    lines = list(islice(filter(None, map(str.strip, head)), _LINES))
-    data = [line for line in lines if re.search(r"\d", line)] or lines
-    rows = {mark: [_cells(line, mark) for line in data] for mark in _MARKS}
-    torn = {m: _torn(rows[m]) for m in _MARKS if 3 * sum(len(r) > 1 for r in rows[m]) > len(data)}
-    marks = [mark for mark in torn if torn[mark] == min(torn.values())]
-    if len(marks) > 1:
-        from clevercsv import Detector
-
-        dialect = Detector().detect("\n".join(lines), marks)
-        if dialect is None or not dialect.delimiter:
-            raise ValueError("cannot tell what separates the cells; pass --separator")
-        marks = [dialect.delimiter]
-    if not marks:
-        return _NONE
-    _require_several_columns(lines, marks[0])
-    return marks[0]
+def read_delimited(text: str, separator: str | None, header: bool | None) -> Frame:
+    """Several tabs in a row count as one, if that alone makes the rows of numbers even."""
+    head = re.sub(r"(?m)^#.*\n(?=#)|^ +| +$", "", text[:100_000])
+    mark, notes = separator or _separator(head), []
+    if mark == " ":  # numpy.savetxt writes "# " before the header
+        lines = re.sub(r"(?m)^# (?=[^\W\d])", "", text).encode().split(b"\n")
+        text = b"\n".join([b" ".join(line.split()) for line in lines]).decode()
+    elif mark == "\t" and "\t\t" in text:
+        data = [line for line in text.split("\n") if re.search(r"\t-?\d", line)]
+        tabs, gaps = ({len(re.findall(gap, line)) for line in data} for gap in ("\t", "\t+"))
+        if len(tabs) > len(gaps) == 1:
+            text, notes = re.sub("\t+", "\t", text), ["Read several tabs in a row as one."]
+    table, widths = _split(text, mark, Counter(map(len, _rows(head, mark))).most_common(1)[0][0])
+    unit = "line" if len(table) == text.count("\n") + 1 else "row"  # if a cell has several lines
+    columns = [trimmed(column.combine_chunks()) for column in table.columns]
+    frame = Frame([], columns, np.arange(len(table)) + 1, unit, mark, notes=notes)
+    return find_table(frame, widths, header)
 
 
-def _cells(line: str, mark: str) -> list[str]:
-    try:
-        (row,) = csv.reader([line], delimiter=mark, skipinitialspace=True, strict=True)
-    except csv.Error:  # the quotes do not fit this mark, or the cell goes on in the next line
-        row = [line]
-    return [cell.strip() for cell in row]
+def _rows(head: str, mark: str) -> list[list[str]]:
+    rows = csv.reader(StringIO(head), delimiter=mark, skipinitialspace=True)
+    return [[cell.strip() for cell in row] for row in rows if row][:200] or [[""]]
 
 
-def _are_numbers(cells: list[str]) -> list[bool]:
-    return list(classify(pa.array(cells, pa.string())) >= NUMBER)
+def _separator(head: str) -> str:
+    """The mark that fits the quotes, tears the fewest numbers, and splits most lines evenly."""
+    costs = {}
+    for mark in _MARKS:
+        rows = _rows(head, mark)
+        data = [row for row in rows if re.search(r"\d", "".join(row))] or rows
+        if 3 * sum(len(row) > 1 for row in data) > len(data):
+            torn = sum(any(_TORN.search(c) and kind(c) < NUMBER for c in row) for row in data)
+            costs[mark] = (
+                -_well_quoted(head, mark),
+                torn / len(data),
+                -max(Counter(map(len, rows)).values()),
+            )
+    mark = min(costs, key=costs.__getitem__, default=_NONE)
+
+    # Lines that each hold one number are not split, unless a header splits as well.
+    lines = [line for line in head.split("\n") if line.strip('"')][:100]
+    at = np.flatnonzero([kind(_NAME.sub("", x) if mark == "," else x) == NUMBER for x in lines])
+    line = next((lines[i] for i in at if mark in lines[i]), None)
+    if line and at[-1] - at[0] < len(at) >= len(lines) / 2:
+        header = lines[at[0] - 1].replace(", ", " ") if at[0] else ""  # "length, cm" is one name
+        if len(_rows(header, mark)[0]) != len(_rows(line, mark)[0]):
+            raise ValueError(
+                f"{line!r} could be several numbers, or one with a decimal comma or thousands; "
+                f"pass --separator {'space' if mark == ' ' else mark} for several, or "
+                f"--separator {'space' if _NAME.match(line) else 'tab'} for one"
+            )
+    return mark
 
 
-def _torn(rows: list[list[str]]) -> int:
-    """How many rows are left with a piece of a number stuck to some other separator."""
-    suspects = [(i, cell) for i, row in enumerate(rows) for cell in row if _TORN.search(cell)]
-    whole = _are_numbers([cell for _, cell in suspects])
-    return len({i for (i, _), number in zip(suspects, whole, strict=True) if not number})
+def _well_quoted(text: str, mark: str) -> int:
+    """How far each quote that opens a cell is closed at that cell's end."""
+    inside = f"[^{mark}\n]"
+    cells = rf'(?:[^"]++|(?<={inside})"|"(?:[^"]++|"")*+"(?= *(?!{inside})))*+'
+    return next(re.finditer(cells, text)).end()
 
 
-def _require_several_columns(lines: list[str], mark: str) -> None:
-    """Refuse to split lines that each hold one number, unless a header splits as well."""
-    ends = [_NAME.sub("", line) for line in lines] if mark == "," else lines
-    at = np.flatnonzero(_are_numbers(ends))
-    split = [lines[i] for i in at if mark in lines[i]]
-    if not split or at[-1] - at[0] >= len(at) or 2 * len(at) < len(lines):
-        return
-    header = lines[at[0] - 1].replace(", ", " ") if at[0] else ""  # "length, cm" is one name
-    if len(_cells(header, mark)) != len(_cells(split[0], mark)):
-        raise ValueError(
-            f"{split[0]!r} could be several numbers, or one with a decimal comma or thousands; "
-            f"pass --separator {'space' if mark == ' ' else mark} for several, or "
-            f"--separator {'space' if _NAME.match(split[0]) else 'tab'} for one"
-        )
-
-
-def split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row, with the line on which it starts."""
-    # A StringIO would take four bytes a character.
-    lines: Iterator[str] = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
-    if separator == " ":  # numpy.savetxt writes "# " before the header
-        lines = (re.sub(r"^# (?=[^\W\d])", "", line.strip().expandtabs(1)) for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    start = 1
-    try:
-        for row in reader:
-            yield start, row
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"line {start} is not valid CSV ({error}); check its quotes") from None
+def _split(text: str, mark: str, width: int) -> tuple[pa.Table, Indices]:
+    """The rows, cut or padded to their usual width; and their own, less empty cells past that."""
+    if ' "' in text:  # Arrow takes no space before a quote, and lets a stray one swallow rows
+        text = re.sub(rf'(?<![^{mark}\n]) +"(?!")', '"', text)
+    if '"' in text and (end := _well_quoted(text, mark)) < len(text):
+        line = text.count("\n", 0, end) + 1
+        raise ValueError(f"line {line} is not valid CSV; check its quotes")
+    odd, names = list[arrow_csv.InvalidRow](), list(map(str, range(width)))
+    table = arrow_csv.read_csv(
+        pa.BufferReader(data := (text + "\n").encode()),
+        arrow_csv.ReadOptions(
+            use_threads=False, block_size=min(len(data), 2**30), column_names=names
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=mark,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=lambda row: odd.append(row) or "skip",  # type: ignore[func-returns-value]
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+    )
+    widths = np.full(len(table) + len(odd), width)
+    if not odd:
+        return table, widths
+    usual, count = Counter(row.actual_columns for row in odd).most_common(1)[0]
+    if count > len(table) - text.count("\n\n") and usual > width:  # the sample ended within a row
+        return _split(text, mark, usual)
+    rows, at = (
+        list(csv.reader((row.text for row in odd), delimiter=mark)),
+        [r.number - 1 for r in odd],
+    )
+    widths[at] = [
+        len(row) if any(map(str.strip, row[width:])) else min(len(row), width) for row in rows
+    ]
+    padded = zip(*((row + [""] * width)[:width] for row in rows), strict=True)
+    order = np.argsort(np.append(np.delete(np.arange(len(widths)), at), at))
+    return pa.concat_tables([table, pa.table(list(padded), schema=table.schema)]).take(
+        order
+    ), widths

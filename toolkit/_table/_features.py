@@ -1,170 +1,191 @@
 """Choose the columns that are features, and name any cell in them that is not a number."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from proxcert._table._kinds import (
+from proxcert._table import Feature, Options, Reserve, Table, columns_named, distinct, listed
+from proxcert._table._cells import (
     BOOLEAN,
-    INTEGER,
-    MISSING,
-    NEARLY,
-    NO_VALUE,
     NUMBER,
-    PADDED,
-    STORED,
     TEXT,
-    Column,
     Frame,
     decimal_mark,
+    is_missing,
+    kind,
+    matching,
     parse,
+    trimmed,
 )
-from proxcert._table._read import Options, Reserve, Table, kept_columns
+from proxcert._table._roles import are_words, ends_in_total, require_measured, role, sample
+from proxcert._table._sheets import NO_VALUE
 from proxcert.model.arrays import Floats
 
-_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|level_0|__index_level_\d+__")
-_DATE = re.compile(r"(?i)(.*[\W_])?(date|datum|datetime|timestamp)")
-_IDENTIFIER = re.compile(
-    r"(?i:#|n[or]\.?|index|idx|row(.?(id|names?|num\w*))?|(.*[\W_])?id)|.*[a-z]I[Dd]"
-)
+_MOST_CATEGORIES = 100
 
 
 def select(frame: Frame, options: Options, reserve: Reserve | None = None) -> Table:
     """Split a frame into its features and the rest."""
     if not len(frame.places):
         raise ValueError("there are no rows")
-    columns = [replace(c, name=c.name or f"column {k + 1}") for k, c in enumerate(frame.columns)]
-    names, notes = [column.name for column in columns], list(frame.notes)
-    reserved = reserve(names, [column.cells for column in columns]) if reserve else []
-    wanted = sorted(set(kept_columns(names, options.ignore)) - set(reserved))
-    forced = set(range(len(names))) - set(kept_columns(names, options.keep))
-
-    features = []
-    for k in wanted:
-        if k not in forced and (content := _other_content(columns[k])):
-            notes.append(f"Skipped {names[k]!r}, which holds {content}.")
-        elif k not in forced and (role := _role(frame, k)):
-            notes.append(f"Skipped {names[k]!r}, as {role}; --keep {names[k]!r} would use it.")
+    if frame.matrix:
+        return _of_matrix(frame, options)
+    frame, options = _transposed(frame, options) if options.transpose else (frame, options)
+    names, columns, notes = _named(frame.names), list(frame.columns), list(frame.notes)
+    reserved, chosen = reserve(names, columns) if reserve else [], _sought(options.features, names)
+    kept, ignored = (columns_named(each, names) for each in (options.keep, options.ignore))
+    for k in sorted({*range(len(names))} - ignored - {*reserved}) if not chosen else ():
+        if k in kept or not (held := role(frame, k)):
+            chosen[k] = Feature(names[k], _categories(names[k], columns[k]) if k in kept else ())
         else:
-            features.append(k)
-    if not features:
-        raise ValueError(" ".join(["no column of numbers is left as a feature.", *notes[-3:]]))
+            notes.append(
+                f"Skipped {names[k]!r}, which holds {held}; --keep {names[k]!r} would use it."
+            )
+    if not chosen:
+        raise ValueError(" ".join(["found no column of numbers to use.", *notes[-3:]]))
 
-    mark = options.decimal or decimal_mark([columns[k] for k in features], frame.separator)
-    X = np.empty((len(frame.places), len(features)))
-    for j, k in enumerate(features):
-        if _is_boolean(columns[k]):
-            notes.append(f"Read true and false in {names[k]!r} as 1 and 0.")
-        X[:, j] = _numbers(columns[k], frame, mark, options.allow_missing)
-    missing = np.isnan(X)
-    if (blank := np.flatnonzero(missing.all(axis=1))).size:
-        raise ValueError(f"{frame.unit} {frame.places[blank[0]]} has no number at all")
-    if missing.any():
-        notes.append(f"Found {missing.sum()} missing values.")
-
-    values = dict(zip(features, X.T, strict=True))
-    cells = [_for_output(column, values.get(k)) for k, column in enumerate(columns)]
-    if _ends_in_total(X):
+    numeric = [(names[k], columns[k]) for k in chosen if not chosen[k].categories]
+    mark = frame.mark or options.decimal or decimal_mark(numeric, frame.separator)
+    values = {k: _numbers(frame, k, chosen[k], mark, options, notes) for k in chosen}
+    X = np.column_stack(list(values.values()))
+    if 0 in chosen and 0 not in kept and not options.features:
+        require_measured(names[0], X)
+    notes += [f"Found {count} missing values."] if (count := np.isnan(X).sum()) else []
+    columns = [_for_output(cells, values.get(k), mark) for k, cells in enumerate(columns)]
+    if ends_in_total(X):
         notes.append(f"Skipped {frame.unit} {frame.places[-1]}, the total of those above.")
-        X, cells = X[:-1], [column[:-1] for column in cells]
-    return Table(names, cells, features, X, notes, reserved)
+        X, columns = X[:-1], [cells[:-1] for cells in columns]
+    spare = sorted({*range(len(names))} - {*chosen, *reserved})
+    return Table(names, columns, list(chosen.values()), X, notes, spare, reserved)
 
 
-def _is_boolean(column: Column) -> bool:
-    return column.has(BOOLEAN) and not (column.kinds > BOOLEAN).any()
+def _named(names: list[str]) -> list[str]:
+    return [name or f"column {k + 1}" for k, name in enumerate(names)]
 
 
-def _other_content(column: Column) -> str | None:
-    """What a column holds, if not numbers."""
-    words, numbers = column.kinds == TEXT, column.kinds >= BOOLEAN
-    if not numbers.any():
-        return "no numbers" if words.any() else "no values"
-    # Names differ from each other, where a remark among numbers, such as "n.d.", repeats.
-    if words.any():
-        n_words, n_numbers = (len(column.cells.filter(some).unique()) for some in (words, numbers))
-        if n_words > n_numbers:
-            return "more names than numbers"
-    return None
+def _sought(features: Sequence[Feature], names: list[str]) -> dict[int, Feature]:
+    """The place of each of a model's features. Letter case matters only to tell two apart."""
+    wanted, exact = (
+        distinct(f.name for f in features),
+        {n: k for k, n in enumerate(distinct(names))},
+    )
+    alike = {name.casefold(): exact[name] for name in exact.keys() - wanted}
+    places = [exact.get(name, alike.pop(name.casefold(), -1)) for name in wanted]
+    if lost := [repr(name) for name, k in zip(wanted, places, strict=True) if k < 0]:
+        raise ValueError(f"the model needs {listed(lost)}, but the columns are {listed(names)}")
+    return dict(zip(places, features, strict=True))
 
 
-def _role(frame: Frame, k: int) -> str | None:
-    """What a column of numbers is, if it measures nothing."""
-    column, names = frame.columns[k], [c.name for c in frame.columns[-2:]]
-    if column.role:
-        return column.role
-    if names == ["cluster", "attached"] and k >= len(frame.columns) - 2:
-        return "the result of an earlier run"
-    if _DATE.fullmatch(column.name):  # such as a spreadsheet's count of days
-        return "dates"
-    if not np.isin(column.kinds, (STORED, INTEGER, PADDED, MISSING)).all():
-        return None
-    if column.has(PADDED):
-        return "codes with leading zeros"
-    values = parse(column, ".")
-    if not np.isfinite(values).all() or (values % 1).any():
-        return None
-    unnamed = k == 0 and not column.name and all(c.name for c in frame.columns[1:2])
-    if (unnamed and len(frame.columns) > 1) or _INDEX.fullmatch(column.name):
-        return "row numbers"
-    if _IDENTIFIER.fullmatch(column.name) and len(column.cells.unique()) == len(values):
-        return "row numbers"
-    # Measurements repeat long before they fill their range. Row numbers, shuffled or not, do not.
-    n = len(values)
-    counting = n >= 5 and (np.diff(values) == 1).all()
-    dense = n >= 10 and np.ptp(values) < 1.25 * n and len(np.unique(values)) == n
-    return "row numbers" if counting or dense else None
+def _of_matrix(frame: Frame, options: Options) -> Table:
+    """The matrix holds all features, and the columns describe its rows."""
+    assert frame.matrix
+    if options.keep:
+        raise ValueError("--keep does not apply, as the features are all in the file's matrix")
+    (names, X), titles, columns = frame.matrix, frame.names, frame.columns
+    if options.transpose:
+        labels = columns[0].to_pylist() if any(names) else [""] * X.shape[0]
+        names, titles, columns = labels, ["sample"], [pa.array(_named(names))]
+        X = X.T if isinstance(X, np.ndarray) else X.T.tocsr()
+    wanted = sorted({*range(len(names := _named(names)))} - columns_named(options.ignore, names))
+    chosen = _sought(options.features, names) or {k: Feature(names[k]) for k in wanted}
+    return Table(titles, columns, [*chosen.values()], X[:, [*chosen]], [], range(len(titles)))
 
 
-def _numbers(column: Column, frame: Frame, mark: str, allow_missing: bool) -> Floats:
-    values = parse(column, mark)
-    if _is_boolean(column):
-        true = pc.equal(pc.utf8_lower(column.cells.cast(pa.string())), "true").fill_null(False)
-        values = np.where(column.kinds == BOOLEAN, np.asarray(true), np.nan)
-    bad = ~np.isfinite(values) & ~((column.kinds <= MISSING) & allow_missing)
-    if not bad.any():
+def _transposed(frame: Frame, options: Options) -> tuple[Frame, Options]:
+    """Columns of numbers become rows, and the first other one names the features."""
+    names, n = _named(frame.names), len(frame.places)
+    own = {name.casefold() for name in names}  # an option may name a sample, or a feature
+    asked = (options.ignore, options.keep)
+    ignored, kept = (
+        columns_named([a for a in each if a.casefold() in own], names) for each in asked
+    )
+    ignore, keep = ([a for a in each if a.casefold() not in own] for each in asked)
+    roles = {k: held for k in range(len(names)) if k not in kept and (held := role(frame, k))}
+    if not (samples := [k for k in range(len(names)) if k not in roles and k not in ignored]):
+        raise ValueError("found no column of numbers to use")
+    titles = trimmed(frame.columns[min(roles)]).to_pylist() if roles else [""] * n
+    cells, at = (
+        pa.concat_arrays([trimmed(frame.columns[k]) for k in samples]),
+        np.arange(len(samples)),
+    )
+    columns = [
+        trimmed(pa.array([names[k] for k in samples])),
+        *(cells.take(n * at + i) for i in range(n)),
+    ]
+    notes = [f"Took {names[k]!r} for no sample, as it holds {held}." for k, held in roles.items()]
+    is_stored = all(frame.columns[k].type != pa.large_string() for k in samples)
+    mark = "." if is_stored else frame.mark
+    flipped = Frame(
+        ["sample", *titles], columns, at + 1, "sample", frame.separator, mark, frame.notes + notes
+    )
+    return flipped, replace(options, ignore=["sample", *ignore], keep=keep)
+
+
+def _categories(name: str, cells: pa.Array) -> tuple[str, ...]:
+    """Those of a column of text, each in one spelling, as letter case does not count."""
+    if not are_words(sample(cells, 1000)):
+        return ()
+    found = {word.casefold(): word for word in sorted(sample(cells, len(cells) + 1))}
+    if len(found) > _MOST_CATEGORIES:
+        raise ValueError(
+            f"--keep takes up to {_MOST_CATEGORIES} categories, but {name!r} has {len(found)}"
+        )
+    return tuple(found.values())
+
+
+def _numbers(
+    frame: Frame, k: int, feature: Feature, mark: str, options: Options, notes: list[str]
+) -> Floats:
+    """Of shape (n,), or (n, n_categories)."""
+    cells, name, count = frame.columns[k], feature.name, len(feature.categories)
+    if count:
+        places = {word.casefold(): j for j, word in enumerate(feature.categories)}
+        codes = np.array([places.get(str(cell).casefold(), count) for cell in cells.to_pylist()])
+        values = np.where(
+            (bad := is_missing(cells))[:, None], np.nan, np.eye(count + 1, count)[codes]
+        )
+        new = f" {n} cells hold none of them." if (n := ((codes == count) & ~bad).sum()) else ""
+        notes.append(
+            f"Read {name!r} as a 0/1 column for each of {listed(feature.categories)}.{new}"
+        )
+    elif (
+        kind(str(cells[int((bad := ~np.isfinite(values := parse(cells, mark))).argmin())]))
+        == BOOLEAN
+    ):
+        notes.append(f"Read true and false in {name!r} as 1 and 0.")
+    if (
+        not bad.any()
+        or not (bad := bad & ~((missing := is_missing(cells)) & options.allow_missing)).any()
+    ):
         return values
-    i = int(np.argmax(bad))
-    cell, kind, remedy = column.cells[i].as_py(), column.kinds[i], f"--ignore {column.name!r}"
-    if kind <= MISSING:
+    cell = cells[i := int(bad.argmax())].as_py()
+    fault, remedy = f"{cell!r:.60} is not a plain, finite number", f", or pass --ignore {name!r}"
+    if missing[i]:
         fault = "the cell is empty" if cell in ("", None) else f"{cell!r} is a missing value"
-        remedy = "--allow-missing"
     elif cell == NO_VALUE:
         fault = "the formula has no value until a spreadsheet program saves the file"
-    elif kind > NUMBER and np.isnan(values[i]):
-        fault = f"{cell!r} does not fit the other numbers, whose decimal mark is {mark!r}"
-    elif kind == NEARLY and not isinstance(cell, str):
+    elif isinstance(cell, list):
         fault = "the cell holds several numbers, which need a column each"
-    else:
-        fault = f"{cell!r:.60} is not a plain, finite number"
+    elif kind(str(cell)) == NUMBER and np.isnan(values[i]):
+        fault = f"{cell!r} does not fit the other numbers, whose decimal mark is {mark!r}"
+    remedy = ", or pass --allow-missing" if missing[i] else "" if options.features else remedy
     raise ValueError(
-        f"{frame.unit} {frame.places[i]}, column {column.name!r}: {fault}; "
-        f"correct it, or pass {remedy}"
+        f"{frame.unit} {frame.places[i]}, column {name!r}: {fault}; correct it{remedy}"
     )
 
 
-def _for_output(column: Column, values: Floats | None) -> pa.Array:
+def _for_output(cells: pa.Array, values: Floats | None, mark: str) -> pa.Array:
     """Text that is surely numbers as numbers, and all other cells as they came."""
-    if not pa.types.is_large_string(column.cells.type) or column.has(BOOLEAN, PADDED):
-        return column.cells
-    if values is None:
-        if not np.isin(column.kinds, (STORED, INTEGER)).all():
-            return column.cells
-        values = parse(column, ".")
-        if not column.cells.equals(pa.array(values).cast(pa.large_string())):
-            return column.cells  # such as a long identifier, or 1E5
-    numbers = pa.array(values, mask=np.isnan(values))
-    whole = not (np.nan_to_num(values) % 1).any() and not (np.abs(values) >= 2**53).any()
-    return numbers.cast(pa.int64()) if whole else numbers
-
-
-def _ends_in_total(X: Floats) -> bool:
-    """Whether an unlabelled last row adds up the others. A small table could do so by chance."""
-    if len(X) <= 10 or X.shape[1] < 2 or not X[-1].all():
-        return False
-    with np.errstate(over="ignore", invalid="ignore"):
-        above = X[:-1].sum(axis=0)
-    centred = (np.abs(X[-1]) <= np.abs(X[:-1]).max(axis=0)).all()
-    return not centred and np.allclose(above, X[-1], rtol=1e-3, atol=0)
+    if cells.type != pa.large_string() or kind(str(cells[0])) in (TEXT, BOOLEAN):
+        return cells
+    if values is None or values.ndim > 1:
+        spelt = trimmed(pa.array(values := parse(cells, mark), from_pandas=True))
+        if not cells.equals(pc.replace_substring(spelt, ".", mark)):
+            return cells  # such as 007, a long identifier, or 1E5
+    numbers = pa.array(values, from_pandas=True)
+    if (values != np.rint(values)).sum() > numbers.null_count or (np.abs(values) >= 2**53).any():
+        return numbers
+    return cells if matching(cells, r"0\d+").any() else numbers.cast(pa.int64())

@@ -1,190 +1,144 @@
-"""Read the cells of each format: delimited text, workbooks, Parquet and npy."""
+"""Hand each format to its library. The first bytes tell which it is."""
 
-import io
 import re
-import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
-from typing import cast
+from io import BytesIO
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
-from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
+from scipy import io, sparse
+from xopen import xopen
 
-from proxcert._table._delimited import find_separator, split
-from proxcert._table._grid import Grid, make_grid, text_grid
-from proxcert._table._kinds import (
-    BOOLEAN,
-    MISSING,
-    NEARLY,
-    NO_VALUE,
-    STORED,
-    TEXT,
-    Column,
-    Frame,
-    classify,
-)
+from proxcert._table import Options, Refusal, _arff
+from proxcert._table._cells import Frame, trimmed
+from proxcert._table._delimited import read_delimited
 from proxcert._table._layout import find_table
-from proxcert._table._read import Options
+from proxcert._table._sheets import read_sheet
 from proxcert._table._text import decode
+
+_NO_TABLE = re.compile(
+    r'(?i)\s*([\[{]\s*["\[{]|<(\?xml|!doctype|html|table)|[-+.,\d]+( +\w+:[-+.\de]+){2,} *\n)'
+)
 
 
 def read_frame(data: bytes, options: Options) -> Frame:
-    """The columns of a file, in whichever format its first bytes show."""
+    """The columns of a file, which may be compressed, or alone in a zip archive."""
+    with _decoding("a compressed file"), xopen(BytesIO(data), "rb", threads=0) as file:
+        if (data := file.read()).startswith(b"PK\x03\x04"):
+            archive = zipfile.ZipFile(BytesIO(data))
+            members = [name for name in archive.namelist() if not re.match(r"__MACOSX|.*/$", name)]
+            if len(members) == 1:
+                data = archive.read(members[0])
+            elif not {"[Content_Types].xml", "content.xml"} & {*members}:
+                raise Refusal(f"this archive holds {len(members)} files; unpack it, and name one")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return find_table(_read_sheet(data, options.sheet), options.header, "row")
+        with _decoding("a workbook"):
+            frame = read_sheet(data, options)
+        return find_table(frame, np.full(len(frame.places), len(frame.columns)), options.header)
     if options.sheet is not None:
         raise ValueError("--sheet was given, but this is not a workbook")
-    if data.startswith(b"\x93NUMPY"):
-        return _read_npy(data)
-    if data.startswith(b"PAR1") and b"\0" in data:  # a CSV file's first name may be PAR1
-        return _read_parquet(data)
-    text = decode(data)
-    separator = options.separator or find_separator(text)
-    grid = text_grid(split(text, separator))
-    return find_table(grid, options.header, "line", separator)
+    for start, kind, read in (
+        (rb"\x93NUMPY", "an array of numbers", _read_npy),
+        (rb"PAR1[^\0]*\0", "Parquet", _read_parquet),  # a CSV file's first name may be PAR1
+        (rb"\x89HDF", "AnnData", _read_h5ad),
+        (rb"%%MatrixMarket", "Matrix Market", _read_mtx),
+    ):
+        if re.match(start, data):
+            with _decoding(kind):
+                return read(BytesIO(data))
+    text, n_described, notes = decode(data), 0, []
+    if re.match(r"(?i)(\s|%.*)*+@relation\b", text):
+        return _read_arff(text)
+    if _NO_TABLE.match(text):
+        raise ValueError("this looks like JSON, HTML, XML or svmlight; save it as a table")
+    # GCT and GEO's series matrix declare which lines, and leading columns, are no data.
+    if gct := re.match(r"#1\.[23]\s*\n\d+\t\d+(?:\t(\d+)\t(\d+))?.*\n(.*\n)", text):
+        *lines, rest = text[gct.end() :].split("\n", int(gct[2] or 0))
+        notes = [f"Skipped the annotation {line.partition(chr(9))[0]!r}." for line in lines]
+        text, n_described = "\n\n" + gct[3] + "\n" * len(lines) + rest, 1 + int(gct[1] or 1)
+    elif text.startswith("!Series_"):
+        text, n_described, notes = re.sub(r"(?m)^!.*", "", text), 1, ["Skipped the '!' lines."]
+    frame = read_delimited(text, options.separator, options.header)
+    roles = dict.fromkeys(range(n_described), "annotations")
+    return replace(frame, notes=notes + frame.notes, roles=roles)
 
 
-def _read_parquet(data: bytes) -> Frame:
-    """The columns of a Parquet file. The fields of a struct become columns."""
+def frame_of(table: pa.Table) -> Frame:
+    """The fields of a struct become columns. pandas says which are its index, or categories."""
+    pandas = table.schema.pandas_metadata or {}
+    fields = pandas.get("columns", [])
+    roles = {f["field_name"]: "categories" for f in fields if f["pandas_type"] == "categorical"}
+    roles |= {name: "the index" for name in pandas.get("index_columns", []) if type(name) is str}
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    columns = [cells.combine_chunks() for cells in table.columns]
+    columns = [c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns]
+    columns = [trimmed(c) if re.match("(large_)?string", str(c.type)) else c for c in columns]
+    known = {k: roles[name] for k, name in enumerate(table.column_names) if name in roles}
+    return Frame(table.column_names, columns, np.arange(len(table)) + 1, roles=known)
+
+
+def _read_parquet(file: BytesIO) -> Frame:
     from pyarrow import parquet
 
-    with _decoding("Parquet"):
-        table = parquet.ParquetFile(pa.BufferReader(data)).read()
-        table.validate(full=True)
-        pandas = table.schema.pandas_metadata or {}
-        fields = pandas.get("columns", [])
-        roles = {f["field_name"]: "categories" for f in fields if f["pandas_type"] == "categorical"}
-        index = [name for name in pandas.get("index_columns", []) if isinstance(name, str)]
-        roles |= dict.fromkeys(index, "the index")
-        while any(map(pa.types.is_struct, table.schema.types)):
-            table = table.flatten()
-        named = zip(table.column_names, table.columns, strict=True)
-    columns = [replace(_arrow_column(n, cells), role=roles.get(n, "")) for n, cells in named]
-    return Frame(columns, np.arange(len(table)) + 1)
+    (table := parquet.ParquetFile(file).read()).validate(full=True)
+    return frame_of(table)
 
 
-def _read_npy(data: bytes) -> Frame:
+def _read_npy(file: BytesIO) -> Frame:
     """The columns of a matrix, the fields of a structured array, or a vector as one column."""
-    with _decoding("an array of numbers"):
-        array = np.load(io.BytesIO(data), allow_pickle=False)
-    if array.ndim not in ((1,) if array.dtype.names else (1, 2)):
-        raise ValueError(f"the array has shape {array.shape}; save it with one point a row")
-    if array.dtype.names:
-        named = [(name, array[name]) for name in array.dtype.names]
-    else:
-        named = [("", column) for column in (array.T if array.ndim == 2 else [array])]
-    columns = [_arrow_column(name, _arrow(values)) for name, values in named]
-    return Frame(columns, np.arange(len(array)) + 1)
+    names, arrays = (array := np.load(file, allow_pickle=False)).dtype.names, []
+    if array.ndim not in ((1,) if names else (1, 2)):
+        raise Refusal(f"the array has shape {array.shape}; save it with one point a row")
+    for values in [array[name] for name in names] if names else np.atleast_2d(array.T):
+        if (kind := values.dtype.kind) == "c":
+            raise Refusal("the array is complex; save its real and imaginary parts as columns")
+        plain = {"b": "?", "i": "i8", "u": "u8", "f": "f4" if values.itemsize == 4 else "f8"}
+        is_nested = values.ndim > 1 or kind == "V"
+        arrays.append(values.tolist() if is_nested else values.astype(plain.get(kind, "U")))
+    return frame_of(pa.table(arrays, list(names or [""] * len(arrays))))
 
 
-def _arrow(values: NDArray[np.generic]) -> pa.Array:
-    kind = values.dtype.kind
-    if kind == "c":
-        raise ValueError("the array is complex; save its real and imaginary parts as columns")
-    if values.ndim > 1 or kind == "V":
-        return pa.array(values.tolist())
-    if kind in "biuf":
-        native = values.dtype.newbyteorder("=")
-        return pa.array(values.astype(float if kind == "f" and native != np.float32 else native))
-    return pa.array(values.astype(str).tolist(), pa.string())
+def _read_arff(text: str) -> Frame:
+    file, columns, roles = _arff.parse(text.split("\n")), list[pa.Array](), {}
+    for attribute, values in zip(file.attributes, file.values.T.toarray(), strict=True):
+        cells = pa.array(values, from_pandas=True)
+        if attribute.kind == "date":
+            cells = cells.cast(pa.int64(), safe=False).cast(pa.timestamp("ms"))
+        elif attribute.kind != "numeric":
+            roles[len(columns)] = "categories" if attribute.kind == "nominal" else "text"
+            cells = trimmed(pa.array(attribute.values, pa.string()).take(cells.cast(pa.int64())))
+        columns.append(cells)
+    notes = ["Took no account of the instance weights."] * bool((file.weights != 1).any())
+    return Frame(
+        [a.name for a in file.attributes], columns, file.lines, "line", "", ".", notes, roles
+    )
 
 
-def _arrow_column(name: str, cells: pa.Array) -> Column:
-    """A column from an Arrow array of any type."""
-    types = pa.types
-    if types.is_dictionary(cells.type):
-        cells = cells.cast(cells.type.value_type)
-    kind = cells.type
-    if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
-        cells = pc.utf8_trim_whitespace(cells.cast(pa.large_string())).fill_null("")
-        return Column(name, cells, classify(cells))
-    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
-        # Arrow's own cast from decimals can be off in the last bit.
-        exact = cells.cast(pa.string()) if types.is_decimal(kind) else cells
-        stored = np.asarray(exact.cast(pa.float64(), safe=False))
-        kinds = np.where(np.isnan(stored), np.int8(MISSING), np.int8(STORED))
-        return Column(name, cells, kinds, stored)
-    present = BOOLEAN if types.is_boolean(kind) else NEARLY if _holds_numbers(kind) else TEXT
-    return Column(name, cells, np.where(cells.is_null(), np.int8(MISSING), np.int8(present)))
+def _read_mtx(file: BytesIO) -> Frame:
+    X = io.mmread(file, spmatrix=False)
+    return _with_matrix(pa.table({"row": np.arange(X.shape[0]) + 1}), [""] * X.shape[1], X)
 
 
-def _holds_numbers(kind: pa.DataType) -> bool:
-    """Whether a list, a tensor or the like has numbers inside."""
-    kind = getattr(kind, "storage_type", kind)
-    types, inner = pa.types, (kind.field(k).type for k in range(kind.num_fields))
-    return any(types.is_integer(t) or types.is_floating(t) or _holds_numbers(t) for t in inner)
+def _read_h5ad(file: BytesIO) -> Frame:
+    try:
+        from anndata import read_h5ad
+    except ImportError:
+        raise Refusal("to read .h5ad, install proxcert's extra 'h5ad', or anndata") from None
+    obs = (data := read_h5ad(file)).obs
+    rows = pa.Table.from_pandas(obs.reset_index(names="obs_names", allow_duplicates=True))
+    return _with_matrix(rows, list(data.var_names), data.X)
 
 
-def _read_sheet(data: bytes, name: str | None) -> Grid:
-    """The sheet of this name, or else the only one that is not empty."""
-    with _decoding("a workbook"):
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        names = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-        wanted = [s for s in names if name is None or s.casefold() == name.casefold()]
-        sheets = [book.get_sheet_by_name(s, load_merged_cells=False) for s in wanted]
-    if not sheets:
-        raise ValueError(f"there is no sheet {name!r}; the sheets are {_listed(names)}")
-    sheets = [sheet for sheet in sheets if sheet.height]
-    if len(sheets) > 1:
-        choices = _listed([sheet.name for sheet in sheets])
-        raise ValueError(f"several sheets hold cells; pass --sheet with one of {choices}")
-    if not sheets:
-        raise ValueError("the sheet is empty")
-    with _decoding("a workbook"):
-        rows = _rows(data, sheets[0])
-
-    cells = list(chain.from_iterable(rows))
-    stored = np.array([cell if type(cell) in (int, float) else np.nan for cell in cells], float)
-    words = pa.array(map(_word, cells), pa.large_string())
-    text = pc.coalesce(words, pa.array(stored).cast(pa.large_string()))
-    return make_grid(text, np.array(list(map(len, rows))), np.arange(len(rows)) + 1, stored)
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(map(repr, names))
-
-
-def _word(cell: object) -> str | None:
-    if type(cell) in (int, float):
-        return None
-    return cell.value if isinstance(cell, CellError) else "" if cell is None else str(cell)
-
-
-def _rows(data: bytes, sheet: CalamineSheet) -> list[list[object]]:
-    """The sheet's values from A1 on, with a mark for each formula that was never calculated."""
-    values = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
-    rows = cast(list[list[object]], values)
-    if any(None in row or 0 in row for row in rows) and _has_formulas(data):
-        formulas = _formulas(data, sheet.name, len(rows), len(rows[0]))
-        # Such a formula looks empty, except that XlsxWriter saves 0 for every one.
-        all_zero = all(rows[i][k] == 0 for i, k in formulas)
-        for i, k in formulas:
-            if all_zero or rows[i][k] is None:
-                rows[i][k] = NO_VALUE
-    return rows
-
-
-def _formulas(data: bytes, name: str, height: int, width: int) -> list[tuple[int, int]]:
-    from openpyxl import load_workbook
-
-    with warnings.catch_warnings(action="ignore"):  # about styles and extensions
-        rows = load_workbook(io.BytesIO(data), read_only=True)[name].iter_rows(1, height, 1, width)
-        return [(c.row - 1, c.column - 1) for row in rows for c in row if c.data_type == "f"]
-
-
-def _has_formulas(data: bytes) -> bool:
-    """Whether an xlsx file has any, which spares most files a second, slow reading."""
-    if not data.startswith(b"PK"):
-        return False
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        sheets = (name for name in archive.namelist() if re.match(r"xl/worksheets/.*xml$", name))
-        return any(re.search(rb"</(\w+:)?f>", archive.read(name)) for name in sheets)
+def _with_matrix(rows: pa.Table, names: list[str], X: Any) -> Frame:
+    if X is None or np.iscomplexobj(X):
+        raise Refusal("the file holds no matrix of real numbers")
+    X = sparse.csr_array(X, dtype=float) if hasattr(X, "tocsr") else np.asarray(X, float)
+    return replace(frame_of(rows), matrix=(names, X))
 
 
 @contextmanager
@@ -192,5 +146,7 @@ def _decoding(kind: str) -> Iterator[None]:
     """Turn whatever a library raises on a damaged file into one kind of error."""
     try:
         yield
+    except (Refusal, MemoryError):
+        raise
     except Exception as error:
         raise ValueError(f"cannot read this as {kind}; it may be damaged ({error})") from None

@@ -9,8 +9,10 @@ from sklearn.utils.validation import validate_data
 
 from proxcert import fast
 from proxcert.clustering._cutter import Cutter
+from proxcert.clustering._encoding import row_names_of
 from proxcert.clustering._estimator import ConvexClustering
 from proxcert.clustering._graphs import Layout
+from proxcert.clustering._linkage import linkage
 from proxcert.clustering._memory import GENERAL, require_memory
 from proxcert.clustering._sample import Sample
 from proxcert.formulations import biclustering
@@ -45,6 +47,10 @@ class ConvexBiclustering(BiclusterMixin, BaseEstimator):  # type: ignore[misc]
     column_labels_ : ndarray of shape (p,)
     rows_, columns_ : ndarray of bool, of shapes (n_biclusters, n) and (n_biclusters, p)
         One bicluster for each pair of a row cluster and a column cluster.
+    row_linkage_, column_linkage_ : ndarray of shapes (n − 1, 4) and (p − 1, 4)
+        SciPy's linkage matrices. Two join at the level's λ after which they never part.
+    row_names_ : ndarray of shape (n,), or None
+        As in `ConvexClustering`.
     path_ : SumOfNormsPath
     """
 
@@ -91,12 +97,15 @@ class ConvexBiclustering(BiclusterMixin, BaseEstimator):  # type: ignore[misc]
         graphs = [_paced(each.graph, side[0]) for each, side in zip(layouts, sides, strict=True)]
         problem = biclustering(table, graphs[0], graphs[1], self.norm)
         self.path_ = fast.path(problem, tol=self.tol, progress=self.progress)
-        labels = []
+        labels, linkages = [], []
         for term, (points, k, _) in enumerate(sides):
             cutter = Cutter.of(self.path_, points, layouts[term], self.progress, term)
             labels.append(cutter.cut(k, None).labels)
             self.path_ = cast(fast.SumOfNormsPath, cutter.path)
+            linkages.append(linkage(cutter.hierarchy(), self.path_.lambdas))
         self.row_labels_, self.column_labels_ = labels
+        self.row_linkage_, self.column_linkage_ = linkages
+        self.row_names_ = row_names_of(X)
         rows, columns = (np.equal.outer(np.unique(each), each) for each in labels)
         self.rows_, self.columns_ = (
             rows.repeat(len(columns), axis=0),

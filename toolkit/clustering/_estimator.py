@@ -14,13 +14,15 @@ from proxcert.clustering import _confidence
 from proxcert.clustering._clusters import Clusters
 from proxcert.clustering._components import Projection, usual_width
 from proxcert.clustering._cutter import Cutter
+from proxcert.clustering._encoding import Encoding, row_names_of
+from proxcert.clustering._explanation import explanation
 from proxcert.clustering._graphs import Layout, as_graph
 from proxcert.clustering._memory import CERTIFIED, GENERAL, MERGING, require_memory
 from proxcert.clustering._sample import LEAST, Sample
 from proxcert.clustering._scale import Scale, scale_of
 from proxcert.clustering._solving import solved_path
 from proxcert.formulations import huber_threshold
-from proxcert.model import Graph
+from proxcert.model import Graph, SumOfNorms
 from proxcert.model.arrays import Floats, Indices, Mask, Sparse
 from proxcert.model.builders import METRICS
 from proxcert.model.display import Summary
@@ -81,6 +83,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         level of a small problem, such as 10,000 rows in a plane, and always on a `SumOfNormsPath`.
     allow_missing : bool
         Treat NaN as a missing value, by `formulations.clustering_with_missing`, not as an error.
+        A row with no value at all gets the label −1.
     n_jobs : int, optional
         Workers for the path's independent pieces, as in `fast.solve`, and for `agreement`.
     progress : bool
@@ -126,6 +129,11 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     linkage_ : ndarray of shape (n − 1, 4)
         SciPy's linkage matrix. Two points join in the step of λ after which they never part, at a
         height estimated from how fast their centroids were closing.
+    row_names_ : ndarray of shape (n,), or None
+        The index of a pandas input, as text, unless it only counts the rows.
+    encoding_ : object or None
+        In a model that the command saved, the ``features`` that it read, and the ``center`` and
+        ``scale`` that it took out. `predict` applies them; ``cluster_centers_`` has them applied.
     """
 
     def __init__(
@@ -161,7 +169,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(
         self,
-        X: ArrayLike,
+        X: ArrayLike | Sparse,
         y: None = None,
         sample_weight: ArrayLike | None = None,
         *,
@@ -186,7 +194,9 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         MemoryError
             At once, if the fit would need more memory than is available.
         """
-        given = self._validated(X, reset=True)
+        given, void = self._validated(X, reset=True)
+        self.row_names_ = row_names_of(X)
+        self.encoding_: Encoding | None = None
         loss, is_missing = as_loss(self.loss), _has_nan(given)
         width = self._width(given, is_missing)
         cost = CERTIFIED if self.certify else MERGING
@@ -196,10 +206,10 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         table = self._directed(as_rows(given) if is_reduced else as_points_with_missing(given))
 
         weights = as_sample_weight(sample_weight, table.shape[0])
-        self._blank = self._is_blank(table)
+        self._blank = self._is_blank(table) | void
         self._weights = weights = weights * ~self._blank
         if not weights.any():
-            raise ValueError("every row of X is all zeros, or has weight zero")
+            raise ValueError("every row of X is all zeros, all missing, or has weight zero")
         masses = weights
         if not weights.all():
             masses = np.maximum(weights, _confidence.WEIGHTLESS * weights[weights > 0].min())
@@ -210,7 +220,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             found, solved = Projection.of(table, weights, width)
             self.components_, self.mean_ = found.axes, found.origin
             self._projection, self.variance_kept_, points = found, found.share, solved
-            self._scale: Scale = loss._stabilized
+            self._scale = Scale(loss)
             self._points = self._rows = table
         else:
             solved = cast(Floats, table)
@@ -260,18 +270,17 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         model._cutter = self._cutter.copy(solves=refine)
         return model._cut()
 
-    def predict(self, X: ArrayLike) -> Indices:
+    def predict(self, X: ArrayLike | Sparse) -> Indices:
         """The label of each new row's nearest fitted row. The path is not solved again.
 
         With ``outliers="label"``, a row gets −1 if it is farther from that row than the longest
         edge inside the cluster.
         """
         check_is_fitted(self)
-        given, fitted = self._validated(X, reset=False), np.flatnonzero(self._weights)
+        given, void = self._validated(self.encoding_(X) if self.encoding_ else X, reset=False)
+        fitted = np.flatnonzero(self._weights)
         if is_missing := _has_nan(given):
             table: Rows = np.array(dense(given), np.float64)
-            if (empty := np.flatnonzero(np.isnan(entries(table)).all(axis=1))).size:
-                raise ValueError(f"row {empty[0]} of X has no value at all")
         else:
             table = as_rows(given if as_loss(self.loss) == Squared() else dense(given))
         table = self._directed(table)
@@ -282,7 +291,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             )
         else:
             distances, rows = (each[:, 0] for each in nearest(points[fitted], table, 1))
-        labels: Indices = np.where(blank, -1, self.labels_[fitted[rows]])
+        labels: Indices = np.where(blank | void, -1, self.labels_[fitted[rows]])
         if self.outliers == "label":
             i, j = self.labels_[self.graph_.edges.T]
             reach = np.zeros(self.n_clusters_ + 1)
@@ -313,6 +322,24 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             "relative_gap": gaps,
         }
         return Summary(title, columns)
+
+    def explain(self, n_features: int = 5) -> Summary:
+        """A table of the features that most set each cluster apart from the other clusters.
+
+        ``effect`` is Cohen's d: ``mean`` less ``mean_of_others``, over the root of the mean of
+        their two variances. There are no p-values, as the clusters were chosen to differ. Missing
+        values and far outliers do not count. Under the cosine metric, rows have length 1.
+
+        Parameters
+        ----------
+        n_features : int
+            The most for each cluster.
+        """
+        check_is_fitted(self)
+        labels = np.where(self._cutter.layout.sample.firsts >= 0, self.labels_, -1)
+        units = self.encoding_ if self.metric == "euclidean" else None
+        count, names = as_count(n_features, "n_features"), self._feature_names()
+        return explanation(self._observed(), self._weights, labels, names, count, units)
 
     def candidates(self) -> Summary:
         """A table of the plausible numbers of clusters, best first. `recut` gives any of them.
@@ -355,15 +382,35 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         layout, n_jobs = self._cutter.layout, as_jobs(self.n_jobs)
         return _confidence.agreements(layout, self.labels_, draws, options, n_jobs)
 
-    def _validated(self, X: ArrayLike | Sparse, reset: bool) -> Rows:
-        """Floats, most often without a copy."""
+    def _feature_names(self) -> list[str]:
+        if self.encoding_:
+            return self.encoding_.names
+        places = (f"feature {k}" for k in range(self.n_features_in_))
+        return list(getattr(self, "feature_names_in_", places))
+
+    def _observed(self) -> Rows:
+        """The fitted rows, with NaN where a value was missing."""
+        if not isinstance(rows := self._rows, np.ndarray):
+            return rows
+        missing = (self._blank & (self.metric == "euclidean"))[:, None]
+        if isinstance(problem := self.path_.problem, SumOfNorms):
+            rows, missing = problem.X, missing | problem.missing
+        return np.where(missing, np.nan, rows) if missing.any() else rows
+
+    def _validated(self, X: ArrayLike | Sparse, reset: bool) -> tuple[Rows, Mask]:
+        """Floats, most often without a copy; and the rows without a value, which get a stand-in."""
         require_choice(self.metric, "metric", METRICS)
         require_array(X, "X")
         finite, kinds = "allow-nan" if self.allow_missing else True, [np.float64, np.float32]
         table: Rows = validate_data(
             self, X, reset=reset, accept_sparse="csr", dtype=kinds, ensure_all_finite=finite
         )
-        return table
+        void = np.zeros(table.shape[0], bool)
+        if _has_nan(table):
+            void = np.isnan(values := np.asarray(dense(table))).all(axis=1)
+            stand_in = np.zeros_like(values[0]) if void.all() else values[void.argmin()]
+            table = np.where(void[:, None], stand_in, values)
+        return table, void
 
     def _width(self, table: Rows, is_missing: bool) -> int:
         """The columns to solve."""

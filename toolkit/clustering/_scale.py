@@ -1,8 +1,7 @@
 """The scale on which rows are compared under a loss: noise is even there, and no entry is wild."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,25 +16,62 @@ _SIGMA = 1.4826  # a normal's standard deviation, over its median absolute devia
 _MARGIN = 1.05  # over √n + √p, the greatest singular value of standardised noise
 _SPARE = 2  # further axes, for clusters too small to show in the rank
 
-_anscombe = Poisson()._stabilized
 
-Scale = Callable[[Floats], Floats]
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """A map from rows to points: the one on which this loss's noise is even."""
+
+    loss: Loss
+
+    def __call__(self, table: Floats) -> Floats:
+        return self.loss._stabilized(table)
+
+
+@dataclass(frozen=True, eq=False)
+class Projected(Scale):
+    """Then coordinates on some axes, from the entries that are there."""
+
+    center: Floats
+    basis: Floats
+
+    def __call__(self, table: Floats) -> Floats:
+        offsets = np.nan_to_num(super().__call__(table) - self.center)
+        shares = np.mean(~np.isnan(table), axis=1, keepdims=True)
+        # Unlike BLAS, einsum keeps equal rows equal.
+        return np.asarray(np.einsum("ij,kj->ik", offsets, self.basis) / shares)
+
+
+@dataclass(frozen=True, eq=False)
+class Tamed(Scale):
+    """Each entry that is far from the median of its row's nearest peers, as that median.
+
+    No loss can mend a graph in which rows are neighbours for being wild in the same column.
+    """
+
+    peers: Floats
+    caps: Floats
+    noise: float
+
+    def __call__(self, table: Floats) -> Floats:
+        centers, spreads = _consensus(table, self.peers, self.caps)
+        allowed = np.maximum(_WILD * np.maximum(spreads, self.noise), self.caps)
+        return np.where(np.abs(table - centers) > allowed, centers, table)
 
 
 def scale_of(loss: Loss, table: Floats) -> Scale:
-    """A map from rows like these to points. Neither repeats nor order matter; NaN may stay."""
+    """For rows like these. Neither repeats nor order matter; NaN may stay."""
     is_robust = loss._of_residual and loss != Squared()
     if not (is_robust or isinstance(loss, Poisson | Logistic)):
-        return loss._stabilized
+        return Scale(loss)
     rows = np.unique(np.where(np.isnan(table), np.nanmedian(table, axis=0), table), axis=0)
     if is_robust:
         peers = rows[probes(len(rows), _MOST_PEERS)]
         spans = np.subtract(*np.quantile(peers, [0.75, 0.25], axis=0))
         caps = 2 * np.maximum(spans, _usual(spans))
-        return partial(_tamed, peers, caps, _usual(_consensus(peers, peers, caps)[1]))
-    center = (roots := _anscombe(rows)).mean(axis=0)
+        return Tamed(loss, peers, caps, _usual(_consensus(peers, peers, caps)[1]))
+    center = (roots := (anscombe := Poisson())._stabilized(rows)).mean(axis=0)
     basis = _components(roots - center)
-    return _anscombe if basis is None else partial(_projected, center, basis)
+    return Scale(anscombe) if basis is None else Projected(anscombe, center, basis)
 
 
 def _components(centered: Floats) -> Floats | None:
@@ -49,23 +85,6 @@ def _components(centered: Floats) -> Floats | None:
     _, spreads, axes = np.linalg.svd(centered, full_matrices=False)
     kept, dropped = np.split(spreads**2, [rank + _SPARE])
     return axes[: len(kept)] if rank and dropped.sum() > kept.sum() else None
-
-
-def _projected(center: Floats, basis: Floats, table: Floats) -> Floats:
-    """Coordinates from the entries that are there. Unlike BLAS, einsum keeps equal rows equal."""
-    offsets = np.nan_to_num(_anscombe(table) - center)
-    shares = np.mean(~np.isnan(table), axis=1, keepdims=True)
-    return np.asarray(np.einsum("ij,kj->ik", offsets, basis) / shares)
-
-
-def _tamed(peers: Floats, caps: Floats, noise: float, table: Floats) -> Floats:
-    """Each entry that is far from the median of its row's nearest peers, as that median.
-
-    No loss can mend a graph in which rows are neighbours for being wild in the same column.
-    """
-    centers, spreads = _consensus(table, peers, caps)
-    allowed = np.maximum(_WILD * np.maximum(spreads, noise), caps)
-    return np.where(np.abs(table - centers) > allowed, centers, table)
 
 
 def _usual(spreads: Floats) -> float:

@@ -3,6 +3,7 @@
 import html
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,8 +53,16 @@ class Summary:
 class Ranking(Summary):
     """A `Summary` that shows its first rows."""
 
+    _most: ClassVar[int] = _MOST_ROWS
+
     def _chosen(self, n: int) -> list[int]:
-        return list(range(min(n, _MOST_ROWS)))
+        return list(range(min(n, self._most)))
+
+
+class Listing(Ranking):
+    """A `Ranking` that shows a page of rows."""
+
+    _most = 60
 
 
 def short(value: object) -> str:

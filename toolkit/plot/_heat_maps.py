@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from proxcert.clustering import ConvexBiclustering
 from proxcert.model.arrays import Mask
-from proxcert.model.validation import as_count, as_labels
+from proxcert.model.validation import as_count
 from proxcert.plot._shared import as_names, axes, require, sample, share
 from proxcert.pml import PartialMultiLabelClassifier
+from proxcert.pml._tags import as_tagging
 
 _MOST_CELLS_A_SIDE, _MOST_TICKS = 500, 30
 
@@ -44,7 +45,8 @@ def biclusters(model: ConvexBiclustering, *, ax: Axes | None = None) -> Axes:
             for end in ends[:-1]:
                 rule(end, color="white", lw=1.5)
     table = model.path_.problem.X[np.ix_(*shown)]
-    image = ax.imshow(table, aspect="auto", interpolation="nearest")
+    low, high = np.quantile(table, [0.02, 0.98])  # or one wild cell would leave a flat colour
+    image = ax.imshow(table, vmin=low, vmax=high, aspect="auto", interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label="value")
     return ax
 
@@ -63,9 +65,9 @@ def confidences(
     Parameters
     ----------
     model : fitted PartialMultiLabelClassifier
-    candidates : array_like of shape (n, n_labels), optional
+    candidates : tags in any form that ``fit`` takes, optional
         Those given to ``fit``. Other cells are blank. By default, cells of confidence 0 are.
-    truth : array_like of shape (n, n_labels), optional
+    truth : the same, optional
         The true labels, if they are known. False candidates get a cross.
     names : iterable of length n_labels, optional
         The labels' names, drawn as plain text. Past 30 labels, only some are named.
@@ -75,10 +77,10 @@ def confidences(
     """
     require(model, "model", PartialMultiLabelClassifier)
     confidence, shown = model.confidence_, slice(as_count(max_rows, "max_rows"))
-    n, n_labels = shape = confidence.shape
+    n, n_labels = confidence.shape
     texts = as_names(model.classes_ if names is None else names, n_labels, "label")
-    listed = confidence > 0 if candidates is None else _as_mask(candidates, "candidates", shape)
-    false = None if truth is None else listed & ~_as_mask(truth, "truth", shape)
+    listed = confidence > 0 if candidates is None else _as_mask(candidates, "candidates", model)
+    false = None if truth is None else listed & ~_as_mask(truth, "truth", model)
 
     ax, table = axes(ax), np.where(listed, confidence, np.nan)[shown].T
     image = ax.imshow(table, "coolwarm_r", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
@@ -94,8 +96,8 @@ def confidences(
     return ax
 
 
-def _as_mask(labels: ArrayLike, name: str, shape: tuple[int, ...]) -> Mask:
-    mask = as_labels(labels, name)
-    if mask.shape != shape:
+def _as_mask(labels: ArrayLike, name: str, model: PartialMultiLabelClassifier) -> Mask:
+    mask = model._aligned(as_tagging(labels, name)).astype(bool).toarray()
+    if mask.shape != (shape := model.confidence_.shape):
         raise ValueError(f"{name} must have the shape of confidence_, {shape}, not {mask.shape}")
     return mask

@@ -7,85 +7,24 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
 
-from proxcert.clustering import ConvexClustering
 from proxcert.clustering._hierarchy import nested
-from proxcert.fast import ClusteringPath, SumOfNormsPath
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.partition import first_members
-from proxcert.model.validation import as_shaped, refuse
 from proxcert.plot._shared import (
     INK,
-    MOST_BADGES,
-    Plane,
     as_names,
     axes,
     badge,
     colors,
     dot_area,
-    require,
+    key,
     sample,
     share,
+    shortened,
 )
+from proxcert.plot._tree import Source, Tree
 
-Source = ConvexClustering | ClusteringPath | SumOfNormsPath
-_MOST_ROWS, _MOST_NAMED_ROWS, _LONGEST_NAME = 200, 50, 24
-
-
-class _Tree:
-    """The levels of a path in rising order of λ, and each row's cluster.
-
-    Attributes
-    ----------
-    labels, core : ndarray of shape (n,)
-        The clusters. In ``core``, rows that were attached after the cut have −1.
-    cuts : dict
-        For each of a model's clusters, if they are few, the level at which it was cut.
-    heights : ndarray
-        Each level's λ, with 0 moved to where a logarithmic axis can show it.
-    """
-
-    def __init__(self, source: Source, labels: ArrayLike | None) -> None:
-        require(source, "source", ConvexClustering, ClusteringPath, SumOfNormsPath)
-        self.path = path = source.path_ if isinstance(source, ConvexClustering) else source
-        if isinstance(path, SumOfNormsPath) and not any(
-            term.graph and term.on == "rows" for term in path.problem.terms[:1]
-        ):
-            raise ValueError("the path has no clusters: its first term is not a Graph on the rows")
-        lambdas, self._indices = np.unique(path.lambdas, return_index=True)
-        self.heights = np.where(lambdas > 0, lambdas, lambdas[1] / 4 if len(lambdas) > 1 else 1)
-
-        n = len(path.problem.X)
-        self.labels: Indices = np.zeros(n, int)
-        self.core = self.labels
-        self.cuts: dict[int, int] = {}
-        if labels is not None:
-            given = as_shaped(labels, "labels", (n,))
-            refuse((given % 1 != 0) | (given < -1), given, "labels", "must be integers from −1 up")
-            self.core = self.labels = given.astype(int)
-        elif isinstance(source, ConvexClustering):
-            self.labels = source.labels_
-            self.core = np.where(source.attached_, -1, source.labels_)
-            if source.n_clusters_ <= MOST_BADGES:
-                levels = np.searchsorted(lambdas, path.lambdas[source.levels_])
-                self.cuts = dict(enumerate(levels.tolist()))
-
-    def partitions(self, rows: Indices) -> list[Indices]:
-        """At each level, the clusters of these rows, numbered from 0."""
-        return [np.unique(self.path.labels(i)[rows], return_inverse=True)[1] for i in self._indices]
-
-    def points(self) -> Floats:
-        """The data, with missing entries as the lowest level fills them in."""
-        if isinstance(self.path, ClusteringPath):
-            return self.path.problem.X
-        problem = self.path.problem
-        return np.where(problem.missing, self.centroids(0, np.arange(len(problem.X))), problem.X)
-
-    def centroids(self, level: int, rows: Indices) -> Floats:
-        """The centroids of these rows, on the scale of the data."""
-        i = self._indices[level]
-        if isinstance(self.path, ClusteringPath):  # spares an (n, p) array at each level
-            return self.path.centers(i)[self.path.labels(i)[rows]]
-        return self.path.problem.loss._response(self.path.centroids(i)[rows])
+_MOST_ROWS, _MOST_NAMED_ROWS = 200, 50
 
 
 def _branch_styles(parts: Indices, core: Indices) -> tuple[Floats, Floats]:
@@ -114,17 +53,15 @@ def clusterpath(
     ----------
     source : fitted ConvexClustering, ClusteringPath or SumOfNormsPath
     labels : array_like of shape (n,), optional
-        Integers to colour by, with −1 for grey. By default, a model's own clusters.
+        Integers to colour by, with −1 for grey; or names, which get a legend. By default, a model's
+        own clusters.
     max_rows : int
         Past this many rows, draw a fixed sample that takes from every cluster.
     ax : matplotlib.axes.Axes, optional
     """
-    tree = _Tree(source, labels)
+    tree = Tree(source, labels)
     X = tree.points()
-    names = getattr(source, "feature_names_in_", None)
-    if getattr(source, "components_", None) is not None:
-        names = [f"component {k + 1}" for k in range(X.shape[1])]
-    plane = Plane(X, names, getattr(source, "variance_kept_", 1))
+    plane = tree.plane(X)
     near = np.flatnonzero(plane.near)
     rows = near[sample(tree.core[near], max_rows)]
     core, ax = tree.core[rows], axes(ax)
@@ -162,6 +99,8 @@ def clusterpath(
     if attached.any():
         ring = ax.scatter([], [], 20, fc="white", ec=INK, lw=0.8)
         ax.legend([ring], ["attached after the cut"], loc="best", fontsize="small", handlelength=1)
+    if tree.categories:
+        key(ax, tree.categories, loc="best")
     plane.label(ax, [f"{len(rows):,} of {len(X):,} rows shown"] * (len(rows) < len(near)))
     return ax
 
@@ -187,13 +126,14 @@ def dendrogram(
     names : iterable of length n, optional
         The rows' names, drawn as plain text and shortened to 24 characters.
     labels : array_like of shape (n,), optional
-        Integers to colour by, with −1 for grey. By default, a model's own clusters.
+        Integers to colour by, with −1 for grey; or names, which get a legend. By default, a model's
+        own clusters.
     max_rows : int, optional
         Past this many rows, draw the tree of a fixed sample that takes from every cluster. The
         default is 200, or 50 with names.
     ax : matplotlib.axes.Axes, optional
     """
-    tree = _Tree(source, labels)
+    tree = Tree(source, labels)
     n = len(tree.labels)
     texts = None if names is None else as_names(names, n, "row")
     if max_rows is None:
@@ -233,13 +173,10 @@ def dendrogram(
         for row in np.flatnonzero(core == label)[:1]:
             badge(ax, places[level + 1][row], tree.heights[level], label)
     ax.set(ylim=(base, top), xticks=[], xmargin=0.02)
+    if tree.categories:
+        key(ax, tree.categories, loc="upper left", bbox_to_anchor=(1, 1))
     if texts:
-        shown = [_shortened(texts[row]) for row in rows]
+        shown = [shortened(texts[row]) for row in rows]
         size = np.clip(ax.bbox.width * 72 / ax.figure.dpi / len(rows), 4, 9)
         ax.set_xticks(leaves, shown, rotation=90, size=size, parse_math=False, usetex=False)
     return ax
-
-
-def _shortened(name: str) -> str:
-    name = " ".join(name.split())
-    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"

@@ -1,11 +1,15 @@
 """What the pictures share: input checks, samples, coordinates, colours and marks."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba, to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+from matplotlib.patches import Patch
 from sklearn.base import BaseEstimator
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted
@@ -13,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from proxcert.clustering._sample import strays
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.partition import first_members
-from proxcert.model.validation import as_count, as_kind
+from proxcert.model.validation import as_count, as_kind, refuse
 
 INK, PALE = to_rgba("0.25"), to_rgba("0.72")
 # Strong colours first, and no grey, which stands for no cluster.
@@ -34,6 +38,49 @@ def as_names(names: Iterable[object], count: int, thing: str) -> list[str]:
     if len(texts) != count:
         raise ValueError(f"names must have {count} entries, one a {thing}, not {len(texts)}")
     return texts
+
+
+def shortened(name: str, most: int = 24) -> str:
+    """On one line, and cut short."""
+    name = " ".join(name.split())
+    return name if len(name) <= most else name[: most - 1] + "…"
+
+
+def as_categories(labels: Any, name: str, count: int) -> tuple[Indices, list[str]]:
+    """Integers from −1 up as they are. Any others get codes and names, with −1 for missing."""
+    if np.shape(labels) != (count,):
+        raise ValueError(f"{name} must have shape {(count,)}, not {np.shape(labels)}")
+    if (values := np.asarray(labels)).dtype.kind in "iuf" and not hasattr(labels, "cat"):
+        refuse(
+            (values % 1 != 0) | (values < -1), values, name, "must be names, or integers from −1 up"
+        )
+        return values.astype(int), []
+    return factorized(labels)
+
+
+def factorized(labels: Any) -> tuple[Indices, list[str]]:
+    """Each value's place among the sorted names, or −1 if it is missing."""
+    import pandas as pd
+
+    codes, names = pd.factorize(pd.Series(labels), sort=True)
+    return codes, list(map(str, names))
+
+
+def key(on: Axes | Figure, names: list[str], shades: Any = None, **options: Any) -> Legend:
+    """A legend of the first names, as plain text."""
+    shown = [shortened(name) for name in names[:MOST_BADGES]]
+    shades = colors(np.arange(len(shown))) if shades is None else shades[: len(shown)]
+    patches = [Patch(color=shade) for shade in shades]
+    if len(shown) < len(names):
+        patches, shown = (
+            [*patches, Patch(color="none")],
+            [*shown, f"{len(names) - len(shown)} more"],
+        )
+    legend = on.legend(patches, [""] * len(shown), fontsize="small", handlelength=1, **options)
+    for text, name in zip(legend.get_texts(), shown, strict=True):
+        text.set(text=name, parse_math=False, usetex=False)
+    legend.get_title().set(parse_math=False, usetex=False)
+    return legend
 
 
 def sample(groups: Indices, most: int, name: str = "max_rows") -> Indices:
@@ -89,7 +136,7 @@ class Plane:
         p = X.shape[1]
         self.near = ~strays(X)
         self._center, self._basis = np.zeros(p), np.eye(p, 2)
-        self._names = [f"feature {k}" for k in range(p)] if features is None else list(features)
+        self.names = [f"feature {k}" for k in range(p)] if features is None else list(features)
         if p > 2:
             self._center = X[self.near].mean(axis=0)
             centered = X[self.near] - self._center
@@ -97,7 +144,7 @@ class Plane:
             components = randomized_svd(centered, 2, random_state=0)[2]
             self._basis[:, : len(components)] = components.T  # a single row has only one
             shares = share * ((centered @ self._basis) ** 2).sum(axis=0)
-            self._names = [f"PC {k + 1} ({shares[k]:.0%} of variance)" for k in range(2)]
+            self.names = [f"PC {k + 1} ({shares[k]:.0%} of variance)" for k in range(2)]
 
     def __call__(self, points: Floats) -> Floats:
         """Coordinates of shape (n, 2). With one feature, the second is 0."""
@@ -107,8 +154,8 @@ class Plane:
         """Name the axes, and say beneath them what was left out."""
         if n_far := int(np.sum(~self.near)):
             notes = [*notes, f"{n_far} far outlier{'s' * (n_far > 1)} not shown"]
-        ax.set_xlabel("\n".join([self._names[0], *notes]), parse_math=False)
-        if len(self._names) > 1:
-            ax.set_ylabel(self._names[1], parse_math=False)
+        ax.set_xlabel("\n".join([self.names[0], *notes]), parse_math=False)
+        if len(self.names) > 1:
+            ax.set_ylabel(self.names[1], parse_math=False)
             ax.set_aspect("equal", adjustable="datalim")
         ax.autoscale_view()

@@ -27,7 +27,7 @@ from proxcert.pml._features import Features
 from proxcert.pml._noise import Calibration, Entries, NoiseModel
 from proxcert.pml._per_label import PerLabel, Predictors
 from proxcert.pml._ridge import Predictor, Ridge
-from proxcert.pml._tags import as_tagging
+from proxcert.pml._tags import Tagging, as_tagging
 from proxcert.pml._training import Training, merged
 
 _FEW_UNTAGGED = 0.05  # of the weight; fewer rows without a candidate do not earn a second fit
@@ -176,10 +176,13 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         predicted, tags = self.predict(X), as_tagging(y, "y")
         if self._codes is None:
             return float(super().score(X, y, sample_weight))
-        table = tags.under(self.classes_) if tags.is_named and self._is_named else tags.table
-        known = as_shaped(table.toarray(), "y", predicted.shape) > 0
+        known = as_shaped(self._aligned(tags).toarray(), "y", predicted.shape) > 0
         is_right = (known == (predicted == 1)).all(axis=1) & (known.sum(1) == tags.table.sum(1))
         return float(np.average(is_right, weights=as_sample_weight(sample_weight, len(known))))
+
+    def _aligned(self, tags: Tagging) -> Matrix:
+        """With the columns of ``classes_``, if names tell which is which."""
+        return tags.under(self.classes_) if tags.is_named and self._is_named else tags.table
 
     def _require_valid(self, sample_weight: ArrayLike | None) -> None:
         require_choice(self.affinity, "affinity", ["knn", "low_rank", None])

@@ -25,10 +25,10 @@ class Features:
 
     def __init__(self, training: Training) -> None:
         X, weights = training.X, training.weights
-        self._scaler = None
+        self._is_sparse = not isinstance(X, np.ndarray)
         if isinstance(X, np.ndarray):
-            scaler = StandardScaler().set_output(transform="default")
-            self._scaler = scaler.fit(X, sample_weight=weights)
+            scaler = StandardScaler().fit(X, sample_weight=weights)
+            self._center, self._scale = scaler.mean_, scaler.scale_
         else:
             self._columns, column = np.unique(X.indices, return_inverse=True)
             counts = np.bincount(column, minlength=len(self._columns) + 1).clip(1)
@@ -44,8 +44,8 @@ class Features:
         return with_entries(rows, rows.data * self._relevance[rows.indices])
 
     def _scaled(self, X: Rows) -> Rows:
-        if isinstance(X := stored(X, not self._scaler), np.ndarray):
-            return np.asarray(self._scaler and self._scaler.transform(X))
+        if isinstance(X := stored(X, self._is_sparse), np.ndarray):
+            return np.asarray((X - self._center) / self._scale)
         last, column = len(self._columns), np.searchsorted(self._columns, X.indices)
         is_new = np.append(self._columns, -1)[column] != X.indices
         entries = (np.where(is_new, 1.0, X.data), np.where(is_new, last, column), X.indptr)

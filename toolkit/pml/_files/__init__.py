@@ -32,7 +32,7 @@ class MultiLabelData:
     sample_weight : ndarray of shape (n,), or None
         An ARFF file's instance weights.
     row_names : list of str, or None
-        A table's first column that is no feature and tells all rows apart.
+        A table's first column that is no feature and tells most rows apart.
     notes : list of str
         What was guessed, and what was left out.
     """
@@ -72,8 +72,8 @@ def read_multilabel(
     tag_separator : str, optional
         What stands between the tags in one column.
     **options
-        ``ignore``, ``keep``, ``allow_missing``, ``header``, ``decimal``, ``separator`` and
-        ``sheet``, as in the command. A missing value gets its column's mean.
+        ``ignore``, ``keep``, ``allow_missing``, ``header``, ``decimal``, ``separator``, ``sheet``
+        and ``transpose``, as in the command. A missing value gets its column's mean.
     """
     named = [tags] if isinstance(tags, str) else tags
     request = Request(labels, sample_axes, named, tag_separator, Options(**options))

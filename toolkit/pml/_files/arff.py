@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from functools import partial
-from io import StringIO
 from itertools import groupby
 from pathlib import Path
 from xml.etree import ElementTree
@@ -11,9 +10,9 @@ from xml.etree import ElementTree
 import numpy as np
 from scipy import sparse
 
-from proxcert._table import kept_columns
+from proxcert._table import columns_named
 from proxcert._table._arff import Arff, Attribute, parse, with_values
-from proxcert._table._text import decode, is_number
+from proxcert._table._text import decode
 from proxcert.model.arrays import Floats, Mask, Matrix
 from proxcert.model.rows import owners
 from proxcert.model.validation import as_labels
@@ -22,16 +21,17 @@ from proxcert.pml._files.part import Part, Request
 _HOW = (
     "pass labels= (--labels): MULAN's XML file, or N for the first N attributes, or -N for the last"
 )
+_NUMBER = re.compile(r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 def read_arff(path: Path, request: Request) -> Part:
     """Nominal features of over two words become a column a word, and strings are left out."""
-    lines = StringIO(decode(path.read_bytes()), newline=None).read().split("\n")
+    lines = decode(path.read_bytes()).split("\n")
     file = parse(lines)
     attributes, names = file.attributes, [attribute.name for attribute in file.attributes]
     chosen = request.chosen(names) or _listed(path, file.relation, names, request)
-    wanted = set(kept_columns(names, request.options.ignore)) - set(chosen)
+    wanted = set(range(len(names))) - columns_named(request.options.ignore, names) - set(chosen)
     if not (rest := [k for k in sorted(wanted) if attributes[k].kind != "string"]):
         raise ValueError("no attribute is left as a feature")
     if not len(file.lines):
@@ -92,7 +92,7 @@ def _require_finite(file: Arff, used: list[int]) -> None:
 
 
 def _numbers(values: tuple[str, ...]) -> Floats | None:
-    if not all(map(is_number, values)):
+    if not all(map(_NUMBER.fullmatch, values)):
         return None
     return np.array([value.replace(",", ".").replace("−", "-") for value in values], np.float64)
 

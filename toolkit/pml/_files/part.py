@@ -3,10 +3,9 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 
-from proxcert._table import Options, kept_columns
+from proxcert._table import Options, columns_named
 from proxcert.model.arrays import Floats, Mask
 from proxcert.model.rows import Rows
 
@@ -29,11 +28,7 @@ class Request:
             if not 0 < abs(count) < len(names):
                 raise ValueError(f"there cannot be {abs(count)} labels among {len(names)} columns")
             return list(range(len(names))[:count] if count > 0 else range(len(names))[count:])
-        wanted = []
-        for tag in self.tags:
-            like = [name for name in names if fnmatchcase(name.casefold(), tag.casefold())]
-            wanted += like if like and "*" in tag else [tag]
-        return sorted(set(range(len(names))) - set(kept_columns(names, wanted)))
+        return sorted(columns_named(self.tags, names))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from proxcert._table import TABLES, Table, kept_columns, read_table, unguarded, write_table
+from proxcert._table import TABLES, columns_named, listed, read_table
+from proxcert._table._write import unguarded, write_table
 from proxcert.model.arrays import Mask
 from proxcert.pml._files.part import Part, Request
 from proxcert.pml._tags import is_printed, of_lists, parts_tags, separator_of, split
@@ -39,8 +40,8 @@ def read_tagged_table(path: Path, request: Request) -> Part:
     else:
         labels = np.column_stack(list(map(_marks, names, cells)))
         changed = partial(_with_marks, labels)
-    features = [table.names[k] for k in table.features]
-    notes.append(f"Features from: {', '.join(features)}")
+    features = [word for name, words in table.features for word in (name, *words)]
+    notes.append(f"Features from: {listed([feature.name for feature in table.features])}")
 
     def rewrite(copy: Path, new: Mask) -> None:
         columns = list(table.columns)
@@ -48,7 +49,7 @@ def read_tagged_table(path: Path, request: Request) -> Part:
             columns[k] = column
         write_table(copy, replace(table, columns=columns), {})
 
-    extras = (features, _row_names(table), notes, is_open)
+    extras = (features, table.row_names(), notes, is_open)
     return Part(table.X, labels, names, rewrite, TABLES, None, None, *extras)
 
 
@@ -57,7 +58,7 @@ def _tag_columns(request: Request, names: list[str], columns: list[pa.Array]) ->
     if chosen := request.chosen(names):
         return chosen
     options = request.options
-    free = kept_columns(names, [*options.ignore, *options.keep])
+    free = sorted({*range(len(names))} - columns_named([*options.ignore, *options.keep], names))
     samples = {k: columns[k][:2000].to_pylist() for k in free}
     binary = [k for k in free if _is_binary(samples[k])]
     rest = [k for k in free if k not in binary]
@@ -161,11 +162,3 @@ def _with_lists(
         else:
             written.append(as_text(tags) if tags != old else cell if cell is None else str(cell))
     return [pa.array(written)]
-
-
-def _row_names(table: Table) -> list[str] | None:
-    """The first column that is left over, and tells all rows apart."""
-    for k in sorted(set(range(len(table.names))) - {*table.features, *table.reserved}):
-        if len(set(names := list(map(str, table.columns[k].to_pylist())))) == len(table.X):
-            return names
-    return None

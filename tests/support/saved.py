@@ -1,0 +1,90 @@
+"""Something of every type that a saved file can hold, and what each must answer."""
+
+import numpy as np
+import pandas as pd
+from helpers import blobs
+from scipy import sparse
+
+import proxcert as pc
+from proxcert._table import Feature
+from proxcert.clustering._encoding import Encoding
+from proxcert.clustering._scale import Projected
+
+X, TRUTH = blobs(15)
+X = X.round(2)
+NEW = X[::-1] + 0.4
+WORDS = sparse.eye_array(15, format="csr")
+TAGS = X[:, [0, 1, 1]] > [4, 4, -1]
+
+
+def everything():
+    graph = pc.knn_graph(X, 3)
+    problem, Clustering = pc.ClusteringProblem(X, graph), pc.ConvexClustering
+    command = Clustering(3).fit(X / 2)
+    command.encoding_ = Encoding((Feature("x"), Feature("y")), np.zeros(2), np.full(2, 2.0))
+    terms = [pc.Term(graph, norm=1), pc.Term(np.eye(15), norm="nuclear")]
+    general = pc.SumOfNorms(X, terms, bounds=(-9, 20), loss=pc.losses.Quantile(0.4))
+    denoising = pc.DenoisingProblem(TAGS / 3, TAGS, graph, pc.Graph(3, [[0, 1]]))
+    return {
+        "named": Clustering(certify=False).fit(
+            pd.DataFrame(X, list("abcdefghijklmnö"), ["x", "y"])
+        ),
+        "command": command,
+        "huber": Clustering(3, loss="huber").fit(X),
+        "components": Clustering(3, n_components=1, outliers="label").fit(X),
+        "biclustering": pc.ConvexBiclustering((3, 1)).fit(X),
+        "tags": pc.PartialMultiLabelClassifier(random_state=np.random.RandomState(0)).fit(X, TAGS),
+        "words": pc.PartialMultiLabelClassifier().fit(WORDS, [["a", "b"], ["b"], []] * 5),
+        "lasso": pc.GeneralizedLasso(0.1, loss="logistic").fit(X, TRUTH > 0),
+        "lasso_cv": pc.GeneralizedLassoCV([0.1, 1.0], cv=2).fit(X, TRUTH),
+        "path": (path := pc.fast.path(problem, [0.1, 1, 30])),
+        "point": path.at(0.5),
+        "general_path": pc.fast.path(general, [0.1, 1]),
+        "proof": pc.fast.prove_partition(problem, pc.fast.solve(problem, 1)),
+        "reference": pc.reference.solve(problem, 1),
+        "prox": pc.fast.kernel_prox(X @ X.T, X, 1),
+        "low_rank": pc.fast.kernel_low_rank(X @ X.T, 0.3),
+        "denoising": pc.fast.denoise(denoising),
+        "audit": pc.pml.audit(sparse.csr_array(X), TAGS),
+        "parts": [pc.losses.Absolute(), Projected(pc.losses.Poisson(), X[0], X[:2])],
+    }
+
+
+def answers(thing):
+    """What it stores, and what it can compute from that."""
+    match thing:
+        case pc.ConvexClustering():
+            recut = thing.recut(2, refine=True)
+            new = (
+                pd.DataFrame(NEW, columns=["x", "y"])
+                if hasattr(thing, "feature_names_in_")
+                else NEW
+            )
+            found = [thing.labels_, thing.predict(new), recut.labels_, recut.predict(new)]
+            tables = [thing.candidates().columns["score"], thing.explain().columns["effect"]]
+            return [*found, *tables, thing.linkage_, thing.membership_, *answers(thing.path_)]
+        case pc.ConvexBiclustering():
+            return [thing.rows_, thing.column_linkage_, *answers(thing.path_)]
+        case pc.PartialMultiLabelClassifier():
+            return [
+                thing.predict_proba(NEW if thing.n_features_in_ == 2 else WORDS),
+                thing.confidence_,
+            ]
+        case pc.GeneralizedLasso() | pc.GeneralizedLassoCV():
+            return [thing.predict(NEW), *answers(thing.solution_)]
+        case pc.fast.ClusteringPath() | pc.fast.SumOfNormsPath():
+            return [
+                thing.lambdas,
+                thing.objectives,
+                thing.centroids(1),
+                thing.solution(1).objective,
+            ]
+        case pc.Solution():
+            return [thing.primal, thing.dual, thing.objective, thing.gap]
+        case pc.fast.PartitionProof():
+            return [thing.fused, *answers(thing.solution)]
+        case pc.pml.Audit():
+            return [thing.wrong]
+        case list():
+            return [thing[1](np.abs(X))]
+    return [thing.centroids, thing.gap, thing.solution().objective]

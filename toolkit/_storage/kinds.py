@@ -1,0 +1,125 @@
+"""The types that a file may hold, under names that never change.
+
+A type is stored as its attributes, so their names are part of the format too.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+State = dict[str, Any]
+
+
+class Kind(NamedTuple):
+    """Where a type lives; and, if it is stored as its constructor's arguments, how to get them."""
+
+    home: str
+    arguments: Callable[[Any], State] | None = None
+
+    def state(self, value: Any) -> State:
+        """Without what is computed on request, but for a graph, which takes a search."""
+        if self.arguments:
+            return self.arguments(value)
+        return {
+            name: each
+            for name, each in (value.__getstate__() or {}).items()
+            if name == "graph" or not isinstance(getattr(type(value), name, None), cached_property)
+            if not name.startswith("_sklearn")
+        }
+
+    def built(self, state: State) -> Any:
+        """The inverse of `state`."""
+        cls = resolve_name(self.home)
+        if self.arguments:
+            return cls(**state)
+        value = object.__new__(cls)
+        getattr(value, "__setstate__", vars(value).update)(state)
+        return value
+
+
+def _attributes(*names: str) -> Callable[[Any], State]:
+    return lambda value: {name: getattr(value, name) for name in names}
+
+
+def _csr_parts(matrix: Any) -> State:
+    return _attributes("data", "indices", "indptr", "shape")(matrix.tocsr())
+
+
+def _csr(data: Any, indices: Any, indptr: Any, shape: tuple[int, int]) -> Any:
+    (matrix := sparse.csr_array((data, indices, indptr), shape)).check_format()
+    return matrix
+
+
+def _random_state(state: Any) -> np.random.RandomState:
+    (generator := np.random.RandomState()).set_state(state)
+    return generator
+
+
+_PLAIN = {
+    "clustering._biclustering": "ConvexBiclustering",
+    "clustering._clusters": "Clusters",
+    "clustering._components": "Projection",
+    "clustering._cutter": "Cutter",
+    "clustering._encoding": "Encoding",
+    "clustering._estimator": "ConvexClustering",
+    "clustering._graphs": "Layout",
+    "clustering._sample": "Sample",
+    "clustering._scale": "Projected Scale Tamed",
+    "fast._clustering.path": "ClusteringPath",
+    "fast._clustering.recover": "PathPoint",
+    "fast._clustering.screening.api": "PartitionProof",
+    "fast._clustering.solution": "FastSolution",
+    "fast._general.path": "SumOfNormsPath",
+    "model.clustering": "ClusteringProblem",
+    "model.denoising": "DenoisingProblem DenoisingSolution",
+    "model.graph": "Graph",
+    "model.kernel": "Kernel",
+    "model.losses": "Absolute Huber Logistic Poisson Quantile Squared",
+    "model.low_rank": "LowRankSolution",
+    "model.merges": "Merges",
+    "model.solution": "Certificate Solution",
+    "model.sum_of_norms_solution": "SumOfNormsSolution",
+    "model.term": "Term",
+    "pml._classifier": "PartialMultiLabelClassifier",
+    "pml._features": "Features Similarity",
+    "pml._findings": "Audit",
+    "pml._noise": "Calibration NoiseModel",
+    "pml._ridge": "Predictor",
+    "reference._clustering_solvers": "ReferenceSolution",
+    "regression": "GeneralizedLasso GeneralizedLassoCV",
+    "selection": "CrossValidation",
+}
+KINDS = {
+    **{name: Kind(f"proxcert.{at}:{name}") for at in _PLAIN for name in _PLAIN[at].split()},
+    "ClusteringLevel": Kind("proxcert.fast._clustering.solution:Level"),
+    "SumOfNormsLevel": Kind("proxcert.fast._general.level:Level"),
+    "Branches": Kind(
+        "proxcert.clustering._cutter:Branches", _attributes("layout", "merges", "lambdas")
+    ),
+    "Feature": Kind("proxcert._table:Feature", _attributes("name", "categories")),
+    "Lq": Kind("proxcert.model.norms:_Lq", lambda norm: {"q": norm.exponent}),
+    "Nuclear": Kind("proxcert.model.norms:_Nuclear", lambda _: {}),
+    "SumOfNorms": Kind(
+        "proxcert.model.sum_of_norms:SumOfNorms",
+        lambda problem: _attributes("X", "terms", "loss_weights")(problem) | problem._options,
+    ),
+    "RandomState": Kind(f"{__name__}:_random_state", lambda rng: {"state": rng.get_state()}),
+    "Sparse": Kind(f"{__name__}:_csr", _csr_parts),
+}
+_NAMES = {kind.home: name for name, kind in KINDS.items()}
+
+
+def kind_of(value: object) -> str:
+    """Its name in `KINDS`."""
+    if sparse.issparse(value) or isinstance(value, np.random.RandomState):
+        return "Sparse" if sparse.issparse(value) else "RandomState"
+    if name := _NAMES.get(f"{type(value).__module__}:{type(value).__qualname__}"):
+        return name
+    raise TypeError(
+        f"cannot save a {type(value).__name__}: a file holds proxcert's own estimators, paths and "
+        "solutions, and no other code; use pickle for this, which holds for one release"
+    )

@@ -1,0 +1,113 @@
+"""What a cell holds, and a column's numbers. Guesses look at samples; Arrow converts the whole."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from proxcert._table import Refusal
+from proxcert.model.arrays import Floats, Indices, Mask
+from proxcert.model.rows import Rows
+
+# NEARLY is meant as a number: 5%, $3, 12 kg, <0.1, inf, #DIV/0!
+EMPTY, MISSING, TEXT, BOOLEAN, NEARLY, NUMBER = range(6)
+_ABSENT = ["", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", *"-–—?."]
+_GROUPS = {".": ", \u00a0\u202f\u2009'’", ",": ". \u00a0\u202f\u2009'’"}  # by the decimal mark
+_NUMBERS = {
+    mark: rf"[-+−]?(([0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)([eE][-+−]?[0-9]+)?"
+    rf"|[1-9][0-9]{{0,2}}([{groups}][0-9]{{3}})+([{mark}][0-9]*)?)"
+    for mark, groups in _GROUPS.items()
+}
+_KINDS = {
+    NUMBER: "|".join(_NUMBERS.values()),
+    EMPTY: "",
+    MISSING: "|".join(map(re.escape, _ABSENT)),
+    BOOLEAN: "true|false",
+    TEXT: r"\d\d?\.\d\d?\.(\d\d){1,2}(\s.*)?|\d{4}\.\d\d\.\d\d",  # dates, despite the points
+    NEARLY: r"[-+−]?(inf|infinity|∞)|#[a-z/0]+[!?]|#{3,}|([^\w#]|(?-i:USD|EUR|GBP|CHF|JPY|US|R|kr)"
+    r"[\s$])*+(\d[\d.,_'’\s]*+(\W*|[°%]?[^\W\d][^\s\d]*)|\d+[.,]\d.*)",
+}
+_KIND = re.compile("|".join(f"(?P<_{k}>{pattern})" for k, pattern in _KINDS.items()), re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A file's columns, and each row's place in it.
+
+    ``roles`` are what the file says that columns hold, if that is no feature. ``mark`` is the
+    decimal mark, if that is settled. Some formats keep all features apart, in a named ``matrix``.
+    """
+
+    names: list[str]
+    columns: list[pa.Array]
+    places: Indices
+    unit: str = "row"
+    separator: str = ""
+    mark: str | None = None
+    notes: list[str] = field(default_factory=list)
+    roles: dict[int, str] = field(default_factory=dict)
+    matrix: tuple[list[str], Rows] | None = None
+
+
+def kind(cell: str) -> int:
+    match = _KIND.fullmatch(cell)
+    return int(match.lastgroup[1:]) if match and match.lastgroup else TEXT
+
+
+def trimmed(cells: pa.Array) -> pa.Array:
+    text = cells.cast(pa.large_string()).fill_null("")
+    return pc.utf8_trim(text, " \t\r\n\u00a0\u200b\ufeff\x1a")
+
+
+def matching(cells: pa.Array, pattern: str) -> Mask:
+    return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$").fill_null(False))
+
+
+def is_missing(cells: pa.Array) -> Mask:
+    if cells.type == pa.large_string():
+        return np.asarray(pc.is_in(pc.ascii_lower(cells), pa.array(_ABSENT, cells.type)))
+    return np.asarray(cells.is_null(nan_is_null=True))
+
+
+def decimal_mark(columns: Iterable[tuple[str, pa.Array]], separator: str) -> str:
+    """The mark that most numbers have, among those that can be read in only one way."""
+    usual, votes, doubts = "," if separator == ";" else ".", list[str](), []
+    for name, cells in columns:
+        if cells.type == pa.large_string() and len(votes) < 1000:
+            marked = cells.filter(pc.match_substring_regex(cells, r"[.,]\d"))
+            for cell in marked[:300].to_pylist():
+                marks = [mark for mark in ".," if re.fullmatch(_NUMBERS[mark], cell)]
+                votes += marks * (len(marks) == 1)
+                doubts += [(name, cell, cells, len(marked))] * (len(marks) == 2)
+    for name, cell, cells, count in (
+        {doubt[0]: doubt for doubt in doubts}.values() if not votes else ()
+    ):
+        # Three decimals in some cells and none in others is how thousands look.
+        if usual not in cell or (separator != "," and count < (~is_missing(cells)).sum()):
+            raise Refusal(
+                f"the mark in {cell!r}, in column {name!r}, could be decimal or group thousands; "
+                "pass the decimal mark, as --decimal . or --decimal ,"
+            )
+    return max(".,", key=votes.count) if votes else usual
+
+
+def parse(cells: pa.Array, mark: str) -> Floats:
+    """The numbers, with NaN for each cell that is not one under this decimal mark."""
+    text = cells.type == pa.large_string() or pa.types.is_decimal(cells.type)
+    plain = cells.cast(pa.large_string()) if text else cells  # Arrow rounds decimals badly
+    if cells.type == pa.large_string() and mark == ",":
+        plain = pc.replace_substring(pc.replace_substring(cells, ".", "'"), ",", ".")
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # most numbers need no mending
+        return np.asarray(plain.cast(pa.float64(), safe=False))
+    if not text:
+        return np.full(len(cells), np.nan)
+    if not (valid := matching(cells, _NUMBERS[mark])).any():
+        return np.where(matching(cells, "(?i)true|false"), matching(cells, "(?i)true"), np.nan)
+    if (valid & matching(cells, f".*[{mark}].*")).any():  # among decimals, 1,234 may be a slip
+        valid = valid & ~matching(cells, rf"\D?\d+[{_GROUPS[mark][0]}]\d+")
+    plain = pc.replace_substring_regex(pc.if_else(valid, plain, None), f"[{_GROUPS['.']}]", "")
+    return np.asarray(pc.replace_substring(plain, "−", "-").cast(pa.float64()))

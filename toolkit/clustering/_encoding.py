@@ -1,0 +1,59 @@
+"""What a model keeps of the table that it was fitted to, so that it can read another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from proxcert._table import Feature, Options
+from proxcert.model.arrays import Floats
+from proxcert.model.rows import Rows, with_entries
+from proxcert.model.validation import dense
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """From a table's columns to a model's: ``(x − center) / scale``, with categories as 0/1."""
+
+    features: tuple[Feature, ...]
+    center: Floats
+    scale: Floats
+
+    @property
+    def names(self) -> list[str]:
+        """Those of the model's columns."""
+        return names_of(self.features)
+
+    def __call__(self, X: Any) -> Rows:
+        """A DataFrame's columns are found by name. Any other table has the model's, unscaled."""
+        if hasattr(X, "columns"):
+            import pyarrow as pa
+
+            from proxcert._table._features import select
+            from proxcert._table._formats import frame_of
+
+            options = Options(allow_missing=True, features=self.features)
+            X = select(frame_of(pa.table(X)), options).X
+        if np.shape(X)[1:] != self.scale.shape:
+            raise ValueError(f"X must have {len(self.scale)} columns, but has shape {np.shape(X)}")
+        if hasattr(X, "tocsr") and not self.center.any():
+            rows = sparse.csr_array(X, dtype=np.float64)
+            return with_entries(rows, rows.data / self.scale[rows.indices])
+        return np.asarray((np.asarray(dense(X), np.float64) - self.center) / self.scale)
+
+
+def names_of(features: Sequence[Feature]) -> list[str]:
+    """A name for each column of numbers, such as ``colour = red``."""
+    return [
+        f"{name} = {word}" if word else name for name, words in features for word in words or [""]
+    ]
+
+
+def row_names_of(X: Any) -> NDArray[np.object_] | None:
+    """The index of a pandas table as text, unless it only counts the rows."""
+    if not hasattr(X, "iloc") or type(X.index).__name__ == "RangeIndex":
+        return None
+    return np.array(list(map(str, X.index)), object)
