@@ -104,3 +104,9 @@ def test_a_pruned_tree_keeps_the_heights():
 def test_bad_arguments_are_named(model, options, cause):
     with pytest.raises(ValueError, match=cause):
         pc.plot.clustermap(model, **options)
+
+
+def test_branches_that_meet_at_once_stand_in_order():
+    keys = np.array([2, 0, 1, 0, 2, 1])
+    order = hierarchy.leaves_list(pruned(hierarchy.single(np.eye(6)), np.arange(6), keys))
+    assert keys[order].tolist() == [0, 0, 1, 1, 2, 2]

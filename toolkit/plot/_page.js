@@ -144,7 +144,8 @@ function drawTree(k, colors, isChosen) {
     ...hovering(rows),
   });
   const line = { type: "line", xref: "paper", x0: 0, x1: 1, y0: lam, y1: lam, line: { color: "#c2185b", width: 1.5, dash: "dash" } };
-  const yaxis = { type: "log", title: { text: "λ" }, exponentformat: "power" };
+  const dtick = Math.ceil(Math.log10(Math.max(...heights, 10 * foot) / foot) / 6);
+  const yaxis = { type: "log", title: { text: "λ" }, exponentformat: "power", dtick };
   Plotly.react("tree", traces, layout({ visible: false }, yaxis, { shapes: [line] }), CONFIG);
 }
 

@@ -86,15 +86,24 @@ class Tree:
 
 
 def pruned(linkage: Floats, rows: Indices, keys: Indices) -> Floats:
-    """The linkage among some rows. Of two branches, that of the lower mean key stands first."""
-    nodes = dict(zip(rows.tolist(), range(len(rows)), strict=True))
+    """The linkage among some rows. Branches that meet at one height stand in order of mean key."""
     sizes, sums, merges = [1] * len(rows), keys.tolist(), []
+
+    def joined(height: float, branches: list[int]) -> int:
+        left, *others = sorted(branches, key=lambda node: sums[node] / sizes[node])
+        for right in others:
+            sizes.append(sizes[left] + sizes[right])
+            sums.append(sums[left] + sums[right])
+            merges.append((left, right, height, sizes[-1]))
+            left = len(sizes) - 1
+        return left
+
+    forks = {row: (0.0, [leaf]) for leaf, row in enumerate(rows.tolist())}
     for parent, (*children, height, _) in enumerate(linkage.tolist(), len(linkage) + 1):
-        if len(held := [nodes.pop(child) for child in children if child in nodes]) == 2:
-            a, b = sorted(held, key=lambda node: sums[node] / sizes[node])
-            merges.append((a, b, height, sizes[a] + sizes[b]))
-            sizes.append(sizes[a] + sizes[b])
-            sums.append(sums[a] + sums[b])
-        if held:
-            nodes[parent] = held[0] if len(held) == 1 else len(sizes) - 1
+        if len(held := [forks.pop(child) for child in children if child in forks]) == 2:
+            a, b = (each if h == height else [joined(h, each)] for h, each in held)
+            forks[parent] = height, a + b
+        elif held:
+            forks[parent] = held[0]
+    joined(*forks.popitem()[1])
     return np.array(merges, float).reshape(-1, 4)
