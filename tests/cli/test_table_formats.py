@@ -318,3 +318,10 @@ def test_arff_keeps_its_strings_and_dates(path):
     assert table.X.tolist() == [[1.5], [2]]
     first = [cells[0].as_py() for cells in table.columns]
     assert first == ["A, b", 1.5, datetime.datetime(2020, 1, 2), 8]
+
+
+def test_only_a_number_may_start_with_a_minus_sign(tmp_path):
+    cells = ["-E1", "-1+2", "-1*A1", "--1", "-1.5e-3", "-"]
+    write_table(tmp_path / "out.csv", None, {"text": cells})
+    written = (tmp_path / "out.csv").read_text().split()[1:]
+    assert written == [f"'{cell}" for cell in cells[:4]] + cells[4:]

@@ -17,6 +17,7 @@ from proxcert._table import Options, read_table
 CLEAN = "name,x,y\nAnn,1.5,-2\nZoë,3.25,4e2\nCy,0,7\n"
 HEADER, _, BODY = CLEAN.partition("\n")
 VALUES = [[1.5, -2], [3.25, 400], [0, 7]]
+GZIPPED = gzip.compress(CLEAN.encode(), mtime=0)
 SEMICOLONS = CLEAN.replace(",", ";")
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)).round(4), columns=["x", "y"])
 
@@ -75,7 +76,9 @@ def read(tmp_path):
         "| name | x | y |\n|:--|--:|---|\n" + re.sub(r"(?m)^(?=.)|,|(?<=.)$", " | ", BODY),
         re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN).replace(",", "\t").replace(".", ","),
         CLEAN.replace("Ann,", "Ann,,").replace(",", "\t"),
-        *(module.compress(CLEAN.encode()) for module in (bz2, gzip, lzma)),
+        GZIPPED,
+        bz2.compress(CLEAN.encode()),
+        lzma.compress(CLEAN.encode()),
         CLEAN + "Source: ONS, 2020\n",
         CLEAN + "\nProvisional,,\n* rounded,,\n",
         CLEAN + "All values were measured twice,,\n",
@@ -104,6 +107,7 @@ def test_files_as_people_save_them(read, content):
         ('"a, b"|"2,5"\n"c, d"|"7,1"\n', {}, [[2.5], [7.1]]),
         ("A survey of cats\nmass\n2.5\n7\n", {}, [[2.5], [7]]),
         ("A survey 2020\nname x y\na 1.5 2\nb 7 4\n", {}, [[1.5, 2], [7, 4]]),
+        ("name,x\nAnn,5\nMax,3\nTotal,8\n", {}, [[5], [3]]),
         ("state,x\nND,5\nSD,3\n", {}, [[5], [3]]),
         ("A,long,title\n1.5,\n7,2\n", {"allow_missing": True}, [[1.5, np.nan], [7, 2]]),
         ("Survey, May\n\n8,4,9\n6,12,1\n", {}, [[8, 4, 9], [6, 12, 1]]),
@@ -243,7 +247,7 @@ def test_all_that_is_skipped_is_said(read):
         ("Plot 1,5\nPlot 2,7\n", "decimal comma"),
         ("Survey of 2020\nx\n9,05\n7,4\n", "decimal comma"),
         (bytes(range(256)), "not a text file"),
-        (gzip.compress(CLEAN.encode())[:-9], "damaged"),
+        (GZIPPED[:-9], "damaged"),
         ('x,name\n1,"Ann\n2,Bo\n3,"Cy"\n', "line 2 is not valid CSV"),
         ('x,y\n"a\nb",2\nc,5%\n', "row 3, column 'y'"),
         ('[{"x": 1.5, "y": 2}]', "JSON"),
@@ -262,6 +266,10 @@ def test_a_very_long_cell(read, row):
     name = names[row] = "word, " * 30_000 + "end"
     table = read(CLEAN.replace(["Ann", "Zoë", "Cy"][row], f'"{name}"'))
     assert (table.X.tolist(), table.row_names()) == (VALUES, names)
+
+
+def test_a_very_long_footnote(read):
+    assert read(CLEAN + "Dan,1,2\n" * 20_000 + "Note: " + "x" * 200_000).X.shape == (20_003, 2)
 
 
 def test_rows_that_are_longer_than_the_sample(read):

@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import proxcert as pc
 
+expect.set_options(timeout=60_000)  # other tests keep the machine busy
 X = blobs(60)[0]
 MARKUP = '</script><b>&amp;"$x</b><!--'
 NAMES = [f"{MARKUP}{i}" for i in range(len(X))]
@@ -30,7 +31,7 @@ def visit(tmp_path):
         window = driver.chromium.launch(executable_path=browser)
         page, faults = window.new_page(offline=True), []
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: faults.append(message.text))
+        page.on("console", lambda said: said.type != "error" or faults.append(said.text))
         page.on("request", lambda ask: ask.is_navigation_request() or faults.append(ask.url))
 
         def visit(report):

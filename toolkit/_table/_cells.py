@@ -22,6 +22,7 @@ _NUMBERS = {
     rf"|[1-9][0-9]{{0,2}}([{groups}][0-9]{{3}})+([{mark}][0-9]*)?)"
     for mark, groups in _GROUPS.items()
 }
+_IS_NUMBER = {mark: re.compile(pattern).fullmatch for mark, pattern in _NUMBERS.items()}
 _KINDS = {
     NUMBER: "|".join(_NUMBERS.values()),
     EMPTY: "",
@@ -58,6 +59,10 @@ def kind(cell: str) -> int:
     return int(match.lastgroup[1:]) if match and match.lastgroup else TEXT
 
 
+def is_text(cells: pa.Array) -> bool:
+    return bool(cells.type == pa.large_string())
+
+
 def trimmed(cells: pa.Array) -> pa.Array:
     text = cells.cast(pa.large_string()).fill_null("")
     return pc.utf8_trim(text, " \t\r\n\u00a0\u200b\ufeff\x1a")
@@ -68,42 +73,40 @@ def matching(cells: pa.Array, pattern: str) -> Mask:
 
 
 def is_missing(cells: pa.Array) -> Mask:
-    if cells.type == pa.large_string():
+    if is_text(cells):
         return np.asarray(pc.is_in(pc.ascii_lower(cells), pa.array(_ABSENT, cells.type)))
     return np.asarray(cells.is_null(nan_is_null=True))
 
 
-def decimal_mark(columns: Iterable[tuple[str, pa.Array]], separator: str) -> str:
+def decimal_mark(columns: Iterable[pa.Array], separator: str) -> str:
     """The mark that most numbers have, among those that can be read in only one way."""
-    usual, votes, doubts = "," if separator == ";" else ".", list[str](), []
-    for name, cells in columns:
-        if cells.type == pa.large_string() and len(votes) < 1000:
-            marked = cells.filter(pc.match_substring_regex(cells, r"[.,]\d"))
-            for cell in marked[:300].to_pylist():
-                marks = [mark for mark in ".," if re.fullmatch(_NUMBERS[mark], cell)]
-                votes += marks * (len(marks) == 1)
-                doubts += [(name, cell, cells, len(marked))] * (len(marks) == 2)
-    for name, cell, cells, count in (
-        {doubt[0]: doubt for doubt in doubts}.values() if not votes else ()
-    ):
+    usual, votes, doubt = "," if separator == ";" else ".", list[str](), None
+    for cells in (cells for cells in columns if is_text(cells) and len(votes) < 1000):
+        marked = cells.filter(pc.match_substring_regex(cells, r"[.,]\d"))
         # Three decimals in some cells and none in others is how thousands look.
-        if usual not in cell or (separator != "," and count < (~is_missing(cells)).sum()):
-            raise Refusal(
-                f"the mark in {cell!r}, in column {name!r}, could be decimal or group thousands; "
-                "pass the decimal mark, as --decimal . or --decimal ,"
-            )
+        is_mixed = separator != "," and len(marked) < len(cells) - is_missing(cells).sum()
+        for cell in marked[:300].to_pylist():
+            marks = [mark for mark in ".," if _IS_NUMBER[mark](cell)]
+            if len(marks) == 1:
+                votes += marks
+            elif marks and (is_mixed or usual not in cell):
+                doubt = doubt or cell
+    if doubt and not votes:
+        raise Refusal(
+            f"the mark in {doubt!r} could be decimal or group thousands; "
+            "pass the decimal mark, as --decimal . or --decimal ,"
+        )
     return max(".,", key=votes.count) if votes else usual
 
 
 def parse(cells: pa.Array, mark: str) -> Floats:
     """The numbers, with NaN for each cell that is not one under this decimal mark."""
-    text = cells.type == pa.large_string() or pa.types.is_decimal(cells.type)
-    plain = cells.cast(pa.large_string()) if text else cells  # Arrow rounds decimals badly
-    if cells.type == pa.large_string() and mark == ",":
+    plain = cells.cast(pa.string()) if pa.types.is_decimal(cells.type) else cells  # to round well
+    if is_text(cells) and mark == ",":
         plain = pc.replace_substring(pc.replace_substring(cells, ".", "'"), ",", ".")
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # most numbers need no mending
         return np.asarray(plain.cast(pa.float64(), safe=False))
-    if not text:
+    if not is_text(cells):
         return np.full(len(cells), np.nan)
     if not (valid := matching(cells, _NUMBERS[mark])).any():
         return np.where(matching(cells, "(?i)true|false"), matching(cells, "(?i)true"), np.nan)

@@ -7,6 +7,7 @@ from io import StringIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from proxcert._table._cells import NUMBER, Frame, kind, trimmed
@@ -50,11 +51,8 @@ def _separator(head: str) -> str:
         data = [row for row in rows if re.search(r"\d", "".join(row))] or rows
         if 3 * sum(len(row) > 1 for row in data) > len(data):
             torn = sum(any(_TORN.search(c) and kind(c) < NUMBER for c in row) for row in data)
-            costs[mark] = (
-                -_well_quoted(head, mark),
-                torn / len(data),
-                -max(Counter(map(len, rows)).values()),
-            )
+            n_even = max(Counter(map(len, rows)).values())
+            costs[mark] = -_well_quoted(head, mark), torn / len(data), -n_even
     mark = min(costs, key=costs.__getitem__, default=_NONE)
 
     # Lines that each hold one number are not split, unless a header splits as well.
@@ -86,35 +84,36 @@ def _split(text: str, mark: str, width: int) -> tuple[pa.Table, Indices]:
     if '"' in text and (end := _well_quoted(text, mark)) < len(text):
         line = text.count("\n", 0, end) + 1
         raise ValueError(f"line {line} is not valid CSV; check its quotes")
-    odd, names = list[arrow_csv.InvalidRow](), list(map(str, range(width)))
-    table = arrow_csv.read_csv(
-        pa.BufferReader(data := (text + "\n").encode()),
-        arrow_csv.ReadOptions(
-            use_threads=False, block_size=min(len(data), 2**30), column_names=names
-        ),
-        arrow_csv.ParseOptions(
-            delimiter=mark,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=lambda row: odd.append(row) or "skip",  # type: ignore[func-returns-value]
-        ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-    )
+    table, odd = _read(text, mark, width)
     widths = np.full(len(table) + len(odd), width)
     if not odd:
         return table, widths
     usual, count = Counter(row.actual_columns for row in odd).most_common(1)[0]
     if count > len(table) - text.count("\n\n") and usual > width:  # the sample ended within a row
         return _split(text, mark, usual)
-    rows, at = (
-        list(csv.reader((row.text for row in odd), delimiter=mark)),
-        [r.number - 1 for r in odd],
-    )
-    widths[at] = [
-        len(row) if any(map(str.strip, row[width:])) else min(len(row), width) for row in rows
-    ]
-    padded = zip(*((row + [""] * width)[:width] for row in rows), strict=True)
+    at, own = np.array([(row.number - 1, row.actual_columns) for row in odd]).T
+    most = int(own.max(initial=width))
+    others, _ = _read("\n".join(r.text + mark * (most - r.actual_columns) for r in odd), mark, most)
+    overflow = [pc.binary_length(trimmed(cells)) for cells in others.columns[width:]]
+    widths[at] = np.where(np.any(overflow, axis=0), own, own.clip(None, width))
     order = np.argsort(np.append(np.delete(np.arange(len(widths)), at), at))
-    return pa.concat_tables([table, pa.table(list(padded), schema=table.schema)]).take(
-        order
-    ), widths
+    return pa.concat_tables([table, others.select(range(width))]).take(order), widths
+
+
+def _read(text: str, mark: str, width: int) -> tuple[pa.Table, list[arrow_csv.InvalidRow]]:
+    """The rows of this width as text, and the others."""
+    names, data, odd = list(map(str, range(width))), (text + "\n").encode(), []
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        odd.append(row)
+        return "skip"
+
+    # Arrow numbers the rows only on one thread, and none may be longer than a block.
+    reading = {"use_threads": False, "block_size": min(len(data), 2**30), "column_names": names}
+    parsing = {"delimiter": mark, "newlines_in_values": True, "ignore_empty_lines": False}
+    return arrow_csv.read_csv(
+        pa.BufferReader(data),
+        arrow_csv.ReadOptions(**reading),
+        arrow_csv.ParseOptions(**parsing, invalid_row_handler=set_aside),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+    ), odd

@@ -1,30 +1,15 @@
-"""Choose the columns that are features, and name any cell in them that is not a number."""
+"""Choose the columns that are features."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from proxcert._table import Feature, Options, Reserve, Table, columns_named, distinct, listed
-from proxcert._table._cells import (
-    BOOLEAN,
-    NUMBER,
-    TEXT,
-    Frame,
-    decimal_mark,
-    is_missing,
-    kind,
-    matching,
-    parse,
-    trimmed,
-)
-from proxcert._table._roles import are_words, ends_in_total, require_measured, role, sample
-from proxcert._table._sheets import NO_VALUE
-from proxcert.model.arrays import Floats
-
-_MOST_CATEGORIES = 100
+from proxcert._table._cells import Frame, decimal_mark, is_text, trimmed
+from proxcert._table._roles import ends_in_total, require_measured, role
+from proxcert._table._values import categories, encoded, for_output, require_finite
 
 
 def select(frame: Frame, options: Options, reserve: Reserve | None = None) -> Table:
@@ -35,26 +20,21 @@ def select(frame: Frame, options: Options, reserve: Reserve | None = None) -> Ta
         return _of_matrix(frame, options)
     frame, options = _transposed(frame, options) if options.transpose else (frame, options)
     names, columns, notes = _named(frame.names), list(frame.columns), list(frame.notes)
-    reserved, chosen = reserve(names, columns) if reserve else [], _sought(options.features, names)
-    kept, ignored = (columns_named(each, names) for each in (options.keep, options.ignore))
-    for k in sorted({*range(len(names))} - ignored - {*reserved}) if not chosen else ():
-        if k in kept or not (held := role(frame, k)):
-            chosen[k] = Feature(names[k], _categories(names[k], columns[k]) if k in kept else ())
-        else:
-            notes.append(
-                f"Skipped {names[k]!r}, which holds {held}; --keep {names[k]!r} would use it."
-            )
-    if not chosen:
-        raise ValueError(" ".join(["found no column of numbers to use.", *notes[-3:]]))
+    reserved = reserve(names, columns) if reserve else []
+    chosen = _sought(options.features, names) or _guessed(frame, options, reserved, notes)
 
-    numeric = [(names[k], columns[k]) for k in chosen if not chosen[k].categories]
-    mark = frame.mark or options.decimal or decimal_mark(numeric, frame.separator)
-    values = {k: _numbers(frame, k, chosen[k], mark, options, notes) for k in chosen}
-    X = np.column_stack(list(values.values()))
-    if 0 in chosen and 0 not in kept and not options.features:
+    numeric = [k for k in chosen if not chosen[k].categories]
+    mark = frame.mark or options.decimal
+    mark = mark or decimal_mark((columns[k] for k in numeric), frame.separator)
+    values = {k: encoded(columns[k], chosen[k], mark, notes) for k in chosen}
+    for k in chosen:
+        require_finite(frame, k, values[k][:, 0], mark, options)
+    X = np.hstack(list(values.values()))
+    if 0 in numeric and not (options.features or 0 in columns_named(options.keep, names)):
         require_measured(names[0], X)
     notes += [f"Found {count} missing values."] if (count := np.isnan(X).sum()) else []
-    columns = [_for_output(cells, values.get(k), mark) for k, cells in enumerate(columns)]
+    known = {k: values[k][:, 0] for k in numeric}
+    columns = [for_output(cells, known.get(k), mark) for k, cells in enumerate(columns)]
     if ends_in_total(X):
         notes.append(f"Skipped {frame.unit} {frame.places[-1]}, the total of those above.")
         X, columns = X[:-1], [cells[:-1] for cells in columns]
@@ -66,12 +46,29 @@ def _named(names: list[str]) -> list[str]:
     return [name or f"column {k + 1}" for k, name in enumerate(names)]
 
 
+def _guessed(
+    frame: Frame, options: Options, reserved: list[int], notes: list[str]
+) -> dict[int, Feature]:
+    """The features by their places. Each column that is skipped adds a note."""
+    names, chosen = _named(frame.names), {}
+    kept, ignored = (columns_named(each, names) for each in (options.keep, options.ignore))
+    for k in sorted({*range(len(names))} - ignored - {*reserved}):
+        if k in kept:
+            chosen[k] = Feature(names[k], categories(names[k], frame.columns[k]))
+        elif held := role(frame, k):
+            name = repr(names[k])
+            notes.append(f"Skipped {name}, which holds {held}; --keep {name} would use it.")
+        else:
+            chosen[k] = Feature(names[k])
+    if not chosen:
+        raise ValueError(" ".join(["found no column of numbers to use.", *notes[-3:]]))
+    return chosen
+
+
 def _sought(features: Sequence[Feature], names: list[str]) -> dict[int, Feature]:
     """The place of each of a model's features. Letter case matters only to tell two apart."""
-    wanted, exact = (
-        distinct(f.name for f in features),
-        {n: k for k, n in enumerate(distinct(names))},
-    )
+    wanted = distinct(feature.name for feature in features)
+    exact = {name: k for k, name in enumerate(distinct(names))}
     alike = {name.casefold(): exact[name] for name in exact.keys() - wanted}
     places = [exact.get(name, alike.pop(name.casefold(), -1)) for name in wanted]
     if lost := [repr(name) for name, k in zip(wanted, places, strict=True) if k < 0]:
@@ -97,95 +94,19 @@ def _of_matrix(frame: Frame, options: Options) -> Table:
 def _transposed(frame: Frame, options: Options) -> tuple[Frame, Options]:
     """Columns of numbers become rows, and the first other one names the features."""
     names, n = _named(frame.names), len(frame.places)
-    own = {name.casefold() for name in names}  # an option may name a sample, or a feature
-    asked = (options.ignore, options.keep)
-    ignored, kept = (
-        columns_named([a for a in each if a.casefold() in own], names) for each in asked
-    )
-    ignore, keep = ([a for a in each if a.casefold() not in own] for each in asked)
+    own, asked = {name.casefold() for name in names}, (options.ignore, options.keep)
+    # An option may name a sample, or a feature.
+    ignored, kept = (columns_named([a for a in x if a.casefold() in own], names) for x in asked)
+    ignore, keep = ([a for a in x if a.casefold() not in own] for x in asked)
     roles = {k: held for k in range(len(names)) if k not in kept and (held := role(frame, k))}
     if not (samples := [k for k in range(len(names)) if k not in roles and k not in ignored]):
         raise ValueError("found no column of numbers to use")
     titles = trimmed(frame.columns[min(roles)]).to_pylist() if roles else [""] * n
-    cells, at = (
-        pa.concat_arrays([trimmed(frame.columns[k]) for k in samples]),
-        np.arange(len(samples)),
-    )
-    columns = [
-        trimmed(pa.array([names[k] for k in samples])),
-        *(cells.take(n * at + i) for i in range(n)),
-    ]
+    cells = pa.concat_arrays([trimmed(frame.columns[k]) for k in samples])
+    at, labels = np.arange(len(samples)), trimmed(pa.array([names[k] for k in samples]))
+    columns = [labels, *(cells.take(n * at + i) for i in range(n))]
     notes = [f"Took {names[k]!r} for no sample, as it holds {held}." for k, held in roles.items()]
-    is_stored = all(frame.columns[k].type != pa.large_string() for k in samples)
-    mark = "." if is_stored else frame.mark
-    flipped = Frame(
-        ["sample", *titles], columns, at + 1, "sample", frame.separator, mark, frame.notes + notes
-    )
-    return flipped, replace(options, ignore=["sample", *ignore], keep=keep)
-
-
-def _categories(name: str, cells: pa.Array) -> tuple[str, ...]:
-    """Those of a column of text, each in one spelling, as letter case does not count."""
-    if not are_words(sample(cells, 1000)):
-        return ()
-    found = {word.casefold(): word for word in sorted(sample(cells, len(cells) + 1))}
-    if len(found) > _MOST_CATEGORIES:
-        raise ValueError(
-            f"--keep takes up to {_MOST_CATEGORIES} categories, but {name!r} has {len(found)}"
-        )
-    return tuple(found.values())
-
-
-def _numbers(
-    frame: Frame, k: int, feature: Feature, mark: str, options: Options, notes: list[str]
-) -> Floats:
-    """Of shape (n,), or (n, n_categories)."""
-    cells, name, count = frame.columns[k], feature.name, len(feature.categories)
-    if count:
-        places = {word.casefold(): j for j, word in enumerate(feature.categories)}
-        codes = np.array([places.get(str(cell).casefold(), count) for cell in cells.to_pylist()])
-        values = np.where(
-            (bad := is_missing(cells))[:, None], np.nan, np.eye(count + 1, count)[codes]
-        )
-        new = f" {n} cells hold none of them." if (n := ((codes == count) & ~bad).sum()) else ""
-        notes.append(
-            f"Read {name!r} as a 0/1 column for each of {listed(feature.categories)}.{new}"
-        )
-    elif (
-        kind(str(cells[int((bad := ~np.isfinite(values := parse(cells, mark))).argmin())]))
-        == BOOLEAN
-    ):
-        notes.append(f"Read true and false in {name!r} as 1 and 0.")
-    if (
-        not bad.any()
-        or not (bad := bad & ~((missing := is_missing(cells)) & options.allow_missing)).any()
-    ):
-        return values
-    cell = cells[i := int(bad.argmax())].as_py()
-    fault, remedy = f"{cell!r:.60} is not a plain, finite number", f", or pass --ignore {name!r}"
-    if missing[i]:
-        fault = "the cell is empty" if cell in ("", None) else f"{cell!r} is a missing value"
-    elif cell == NO_VALUE:
-        fault = "the formula has no value until a spreadsheet program saves the file"
-    elif isinstance(cell, list):
-        fault = "the cell holds several numbers, which need a column each"
-    elif kind(str(cell)) == NUMBER and np.isnan(values[i]):
-        fault = f"{cell!r} does not fit the other numbers, whose decimal mark is {mark!r}"
-    remedy = ", or pass --allow-missing" if missing[i] else "" if options.features else remedy
-    raise ValueError(
-        f"{frame.unit} {frame.places[i]}, column {name!r}: {fault}; correct it{remedy}"
-    )
-
-
-def _for_output(cells: pa.Array, values: Floats | None, mark: str) -> pa.Array:
-    """Text that is surely numbers as numbers, and all other cells as they came."""
-    if cells.type != pa.large_string() or kind(str(cells[0])) in (TEXT, BOOLEAN):
-        return cells
-    if values is None or values.ndim > 1:
-        spelt = trimmed(pa.array(values := parse(cells, mark), from_pandas=True))
-        if not cells.equals(pc.replace_substring(spelt, ".", mark)):
-            return cells  # such as 007, a long identifier, or 1E5
-    numbers = pa.array(values, from_pandas=True)
-    if (values != np.rint(values)).sum() > numbers.null_count or (np.abs(values) >= 2**53).any():
-        return numbers
-    return cells if matching(cells, r"0\d+").any() else numbers.cast(pa.int64())
+    mark = frame.mark if any(is_text(frame.columns[k]) for k in samples) else "."
+    flipped = Frame(["sample", *titles], columns, at + 1, "sample", frame.separator, mark)
+    options = replace(options, ignore=["sample", *ignore], keep=keep)
+    return replace(flipped, notes=frame.notes + notes), options

@@ -57,17 +57,8 @@ def find_table(frame: Frame, widths: Indices, header: bool | None) -> Frame:
     needed = used[-1] + 1
     if (odd := rows[(widths[rows] < needed) | (widths[rows] > usual)]).size:
         raise ValueError(f"{unit} {odd[0] + 1} has {widths[odd[0]]} cells where most have {usual}")
-    names = [" ".join(name.split()) * named for name in ends.rows[top]]
-    if (count := ends.widths[top]) < needed:  # R's write.table has no name for the row names
-        first = [row[0] for row in ends.rows[start:stop]]
-        if count < needed - 1 or len({c for c in first if c.isdigit() or kind(c) < NUMBER}) < len(
-            first
-        ):
-            raise ValueError(
-                f"the header in {unit} {places[top]} has {count} cells where most have {usual}"
-            )
-        names.insert(0, "")
-    kept = np.union1d(used, np.flatnonzero(list(map(len, names[:usual]))))
+    names = ends.names(top, slice(start, stop), needed) if named else [""] * usual
+    kept = np.union1d(used, np.flatnonzero(list(map(len, names))))
     at = slice(rows[0], rows[-1] + 1)  # spares a copy, if no row between is empty
     columns = [c[at] if len(c[at]) == len(rows) else c.take(rows) for c in frame.columns]
     names, columns = [names[k] for k in kept], [columns[k] for k in kept]
@@ -118,14 +109,27 @@ class _Ends:
             )
         return top, bool(header)
 
+    def names(self, top: int, body: slice, needed: int) -> list[str]:
+        """Those in the header. R's write.table has none for the names of the rows."""
+        names, first = (
+            [" ".join(c.split()) for c in self.rows[top]],
+            [r[0] for r in self.rows[body]],
+        )
+        if (count := self.widths[top]) >= needed:
+            return names
+        labels = {cell for cell in first if cell.isdigit() or kind(cell) < NUMBER}
+        if count == needed - 1 and len(labels) == len(first):
+            return ["", *names[:-1]]
+        place = f"{self.unit} {self.places[top]}"
+        raise ValueError(f"the header in {place} has {count} cells where most have {len(names)}")
+
     @np.errstate(all="ignore")  # cells that are not finite are named later
     def _numbers_are_names(self, top: int) -> bool | None:
         """Whether a first row with numbers in it is a header, or None if it could be either."""
         if ((kinds := self.kinds[top, self.numeric]) == TEXT).any():
             return None
-        if not (
-            cells := np.array(self.rows[top:], object)[:, self.numeric[int(kinds[0] == EMPTY) :]]
-        )[1:].size:
+        cells = np.array(self.rows[top:], object)[:, self.numeric[int(kinds[0] == EMPTY) :]]
+        if not cells[1:].size:
             return False
         text = pa.array(cells.ravel(), pa.large_string())
         values = np.fmin(parse(text, "."), parse(text, ",")).reshape(cells.shape)
@@ -141,34 +145,26 @@ class _Ends:
     def holds_units(self, i: int) -> bool:
         row, kinds = self.rows[i], self.kinds[i]
         units = [bool(_UNIT.fullmatch(row[k])) for k in self.numeric if kinds[k] == TEXT]
-        are_units = (
-            any(units) and 2 * sum(units) >= len(units) and NUMBER not in kinds[self.numeric]
-        )
-        return are_units or set(row) <= {"", "-", "–"}
+        if any(units) and NUMBER not in kinds[self.numeric]:
+            return 2 * sum(units) >= len(units)
+        return set(row) <= {"", "-", "–"}
 
     def footer(self, start: int, i: int) -> str | None:
         """What a last row is, if not data."""
         cells, k = self.kinds[i, self.numeric], int(np.argmax(self.kinds[i] != EMPTY))
         *above, word = (row[k] for row in self.rows[start : i + 1])
-        beside = (row[k] for row in self.rows[max(start, i - 7) : i + 2])
-        if _SUMMARY.fullmatch(word) or (
-            _SPREAD.fullmatch(word) and any(map(_SUMMARY.fullmatch, beside))
-        ):
+        below = [row[k] for row in self.rows[i + 1 : i + 2] if word == "count"]  # as pandas has it
+        is_spread = _SPREAD.fullmatch(word) and any(map(_SUMMARY.fullmatch, above[-7:] + below))
+        if is_spread or _SUMMARY.fullmatch(word):
             return None if word in above else "a summary of the rows above"
         if kind(word) != TEXT or not cells.size:
             return None
         if _FOOTNOTE.match(word) and cells.min() < NEARLY:
             return None if _FOOTNOTE.match(above[0]) else "a footnote"
-        apart = (
-            self.places[i] - self.places[i - 1] > 1
-            or self.kinds[i - 1, self.numeric].max() == EMPTY
-        )
+        apart = self.places[i] - self.places[i - 1] > 1 or not self.kinds[i - 1, self.numeric].any()
         bare = EMPTY in cells or self.widths[i] != self.widths[start]
-        return (
-            "a footnote"
-            if cells.max() < NEARLY and (self._is_sentence(i) or (apart and bare))
-            else None
-        )
+        is_note = cells.max() < NEARLY and (self._is_sentence(i) or (apart and bare))
+        return "a footnote" if is_note else None
 
     def _is_sentence(self, i: int) -> bool:
         return len(" ".join(self.rows[i]).split()) > 3 * sum(map(bool, self.rows[i]))

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from proxcert._table._cells import TEXT, Frame, is_missing, kind, matching, parse
+from proxcert._table._cells import TEXT, Frame, is_missing, is_text, kind, matching, parse
 from proxcert.model.arrays import Floats
 
 _DATE = re.compile(r"(?i)(.*[\W_])?(date|datum|datetime|timestamp)")
@@ -45,9 +45,9 @@ def role(frame: Frame, k: int) -> str | None:
         return None
     if _IDENTIFIER.fullmatch(name):
         return "identifiers"
-    if (is_text := cells.type == pa.large_string()) and "." in "".join(some):
+    if is_text(cells) and "." in "".join(some):
         return None
-    if is_text and matching(cells, r"0\d+").any():
+    if is_text(cells) and matching(cells, r"0\d+").any():
         return "codes with leading zeros"
     if k == 0 and not name and any(names[1:2]):
         return "row numbers"

@@ -42,7 +42,7 @@ def read_sheet(data: bytes, options: Options) -> Frame:
 
     # The sheet's own numbers are spelt like those that it holds as text.
     words = trimmed(pa.array([c for c in cells.values() if type(c) is str], pa.string()))
-    mark = options.decimal or decimal_mark([(filled[0], words)], ",")
+    mark = options.decimal or decimal_mark([words], ",")
     text = [
         repr(c).removesuffix(".0").replace(".", mark) if type(c) is float
         else c.value if type(c) is CellError else str(c)

@@ -20,7 +20,7 @@ _DATE = r"(19|[2-9]\d)\d\d-\d\d-\d\d([ T][\d:.]+)?"  # a sheet has no time zones
 _MONTH = "(jan|feb|mar(ch)?|apr(il)?|may|june?|july?|aug|sept?|oct|nov|dec)"
 # Text that a spreadsheet would run, or turn into a number or a date; but a minus sign may stand.
 _ALTERED = re.compile(
-    rf"(?is)[=+@].+|-.*[^-+\d.,e].*|-.*[^e][-+].*|--.*|0\d+|\d{{16,}}|\d+e\d+|\d\d?[-/]\d\d?"
+    rf"(?is)[=+@].+|-([^\d.]|.*[^-+\d.,e]|.*[^e][-+]).*|0\d+|\d{{16,}}|\d+e\d+|\d\d?[-/]\d\d?"
     rf"|{_MONTH}[- ]?\d\d?|\d\d?[- ]?{_MONTH}"
 )
 
@@ -75,10 +75,8 @@ def _for_sheet(cells: pa.Array) -> list[object]:
         for kind in (pa.date32(), pa.timestamp("us")) if (dated | is_missing(cells)).all() else ():
             with suppress(pa.ArrowInvalid):
                 dates = pc.utf8_slice_codeunits(pc.if_else(dated, cells, None), 0, 26).cast(kind)
-                return [
-                    day or word or None
-                    for day, word in zip(dates.to_pylist(), cells.to_pylist(), strict=True)
-                ]
+                pairs = zip(dates.to_pylist(), cells.to_pylist(), strict=True)
+                return [day or word or None for day, word in pairs]
     return list(map(_for_cell, cells.to_pylist()))
 
 
