@@ -56,7 +56,9 @@ def write_all(writers: Writers) -> None:
                     shutil.copymode(target, drafts[target])
             except OSError as error:
                 reason = os.strerror(error.errno) if error.errno else error
-                raise type(error)(f"cannot write {path}: {reason}") from None
+                failure = type(error)(f"cannot write {path}: {reason}")
+                failure.errno = error.errno
+                raise failure from None
         for target, made in drafts.items():
             made.replace(target)
 

@@ -1,5 +1,6 @@
 import csv
 import errno
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -177,3 +178,13 @@ def test_help_loads_no_library_for_files():
     code = "import sys, proxcert._cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pyarrow", "pandas", "openpyxl", "python_calamine", "sklearn"} & set(loaded)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("output", ["-o a.xlsx", "-o a.parquet", "--report a.html", "--save a"])
+def test_a_full_disk_gets_one_line_that_names_the_file(tmp_path, capsys, output):
+    option, name = output.split()
+    (full := tmp_path / name).symlink_to("/dev/full")
+    assert main(["cluster", "--example", "iris", option, str(full)]) == 1
+    error = capsys.readouterr().err
+    assert error == f"proxcert: error: cannot write {full}: {os.strerror(errno.ENOSPC)}\n"

@@ -8,6 +8,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -79,6 +80,7 @@ def read(tmp_path):
         GZIPPED,
         bz2.compress(CLEAN.encode()),
         lzma.compress(CLEAN.encode()),
+        pa.compress(CLEAN.encode(), "zstd", asbytes=True),
         CLEAN + "Source: ONS, 2020\n",
         CLEAN + "\nProvisional,,\n* rounded,,\n",
         CLEAN + "All values were measured twice,,\n",
@@ -108,6 +110,7 @@ def test_files_as_people_save_them(read, content):
         ("A survey of cats\nmass\n2.5\n7\n", {}, [[2.5], [7]]),
         ("A survey 2020\nname x y\na 1.5 2\nb 7 4\n", {}, [[1.5, 2], [7, 4]]),
         ("name,x\nAnn,5\nMax,3\nTotal,8\n", {}, [[5], [3]]),
+        ('3,5 "Ann Lee"\n7,25 "Bo Ek"\n', {}, [[3.5], [7.25]]),
         ("state,x\nND,5\nSD,3\n", {}, [[5], [3]]),
         ("A,long,title\n1.5,\n7,2\n", {"allow_missing": True}, [[1.5, np.nan], [7, 2]]),
         ("Survey, May\n\n8,4,9\n6,12,1\n", {}, [[8, 4, 9], [6, 12, 1]]),

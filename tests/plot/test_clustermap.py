@@ -110,3 +110,7 @@ def test_branches_that_meet_at_once_stand_in_order():
     keys = np.array([2, 0, 1, 0, 2, 1])
     order = hierarchy.leaves_list(pruned(hierarchy.single(np.eye(6)), np.arange(6), keys))
     assert keys[order].tolist() == [0, 0, 1, 1, 2, 2]
+
+
+def test_a_table_of_one_value():
+    assert drawn(pc.ConvexClustering().fit(np.ones((3, 2)))).data2d.shape == (3, 2)

@@ -15,7 +15,7 @@ from proxcert._table._layout import find_table
 from proxcert.model.arrays import Indices
 
 _MARKS, _NONE = "\t;|, ", "\x1f"  # in order of preference
-_TORN = re.compile(r"\d[,;\t|]|[,;\t|][-+ ]*\d|[,;|]$|^-?\d+(\.\d+)?(e[-+]\d+)? +-?\d")
+_TORN = re.compile(r'\d[,;\t|]|[,;\t|][-+ ]*\d|[,;|]$|^-?\d+(\.\d+)?(e[-+]\d+)? +[-\d"]')
 _NAME = re.compile(r"^[^\W\d][^,]* (?=\S*,)")  # as in "Ann 1,5"
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
 
@@ -104,4 +105,5 @@ def _write_sheet(path: Path, table: pa.Table) -> None:
     sheet = (book := Workbook(write_only=True)).create_sheet()
     for row in chain([table.column_names], rows):
         sheet.append([as_text(value) if isinstance(value, str) else value for value in row])
-    book.save(path)
+    book.save(packed := BytesIO())  # openpyxl cannot clean up after a failed write
+    path.write_bytes(packed.getvalue())

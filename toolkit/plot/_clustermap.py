@@ -123,6 +123,8 @@ def clustermap(
         (rows, row_annotations, "row", "y"),
         (columns, column_annotations, "col", "x"),
     ):
+        if side.linkage is not None and not side.linkage[:, 2].any():
+            side.linkage[:, 2] = 1  # an axis needs some height
         bars.append(_bars(side, given, legends))
         settings |= {
             f"{prefix}_cluster": len(side.shown) > 1,
