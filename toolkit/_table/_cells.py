@@ -106,11 +106,13 @@ def parse(cells: pa.Array, mark: str) -> Floats:
         plain = pc.replace_substring(pc.replace_substring(cells, ".", "'"), ",", ".")
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # most numbers need no mending
         return np.asarray(plain.cast(pa.float64(), safe=False))
+    values = np.full(len(cells), np.nan)
     if not is_text(cells):
-        return np.full(len(cells), np.nan)
+        return values
     if not (valid := matching(cells, _NUMBERS[mark])).any():
         return np.where(matching(cells, "(?i)true|false"), matching(cells, "(?i)true"), np.nan)
     if (valid & matching(cells, f".*[{mark}].*")).any():  # among decimals, 1,234 may be a slip
         valid = valid & ~matching(cells, rf"\D?\d+[{_GROUPS[mark][0]}]\d+")
-    plain = pc.replace_substring_regex(pc.if_else(valid, plain, None), f"[{_GROUPS['.']}]", "")
-    return np.asarray(pc.replace_substring(plain, "−", "-").cast(pa.float64()))
+    plain = pc.replace_substring_regex(plain.filter(valid), f"[{_GROUPS['.']}]", "")
+    values[valid] = pc.replace_substring(plain, "−", "-").cast(pa.float64())
+    return values

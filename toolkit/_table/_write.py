@@ -61,8 +61,7 @@ def unguarded(cell: str) -> str:
 
 def _for_text(cells: pa.Array) -> list[object]:
     if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
-        guarded = pc.utf8_replace_slice(cells, 0, 0, "'")
-        cells = pc.if_else(matching(cells, _ALTERED.pattern), guarded, cells)
+        cells = pc.replace_substring_regex(cells, f"^(?:{_ALTERED.pattern})$", r"'\0")
     elif pa.types.is_floating(cells.type) or pa.types.is_temporal(cells.type):
         cells = cells.cast(pa.string())  # with nanoseconds, and a float32 as 0.1
     return list(cells.to_pylist())
