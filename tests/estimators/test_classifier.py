@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClas
 from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -107,7 +107,7 @@ def test_probabilities_are_of_the_true_labels():
 @pytest.mark.parametrize(
     "estimator",
     [
-        make_pipeline(StandardScaler(), LogisticRegression(C=0.05)),
+        make_pipeline(MinMaxScaler(), LogisticRegression()),
         RidgeClassifier(3000),
         KNeighborsClassifier(15),
     ],

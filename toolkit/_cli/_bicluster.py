@@ -46,7 +46,7 @@ def run(asked: argparse.Namespace) -> None:
     }
     require_writable(outputs, [asked.file])
     table = _reading.read(asked.file, _reading.options(asked), asked.output)
-    encoding, _ = _units.encoding(table, asked.standardize, robust=False)
+    encoding, _ = _units.encoding(table, asked.standardize)
     if np.isnan(X := np.asarray(dense(encoding(table.X)))).any():
         raise ValueError("biclustering takes no missing values; fill them in, or leave them out")
     model = pc.ConvexBiclustering(

@@ -82,11 +82,10 @@ def run(asked: argparse.Namespace) -> None:
         _reading.describe(table)
     else:
         table = _reading.read(asked.file, _reading.options(asked), asked.output)
-    usual = True if asked.example else None if asked.metric == "euclidean" else False
-    is_default = asked.standardize is None
-    encoding, notes = _units.encoding(table, usual if is_default else asked.standardize, is_default)
-    if asked.example and is_default:
-        notes = ["Standardised the columns; --no-standardize would keep their units."]
+    standardize = asked.standardize
+    if standardize is None and (asked.example or asked.metric == "cosine"):
+        standardize = bool(asked.example)
+    encoding, notes = _units.encoding(table, standardize)
     for note in notes:
         print(note)
 

@@ -1,7 +1,6 @@
 """Tell whether a table's columns are in different units, and give them one scale."""
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.preprocessing import StandardScaler
 
 from proxcert._table import Table
@@ -13,29 +12,28 @@ _MISMATCH = 5.0
 _ENOUGH = 10  # columns of like spread, beside which narrower ones are just quiet
 
 
-def encoding(table: Table, standardize: bool | None, robust: bool) -> tuple[Encoding, list[str]]:
+def encoding(table: Table, standardize: bool | None) -> tuple[Encoding, list[str]]:
     """Standardised as asked, or else where units differ; and a note if that was a guess.
 
     The 0/1 columns of categories stay so: two categories then lie as far apart as two usual values.
     """
-    names, notes, (_, p) = np.array(names_of(table.features), object), [], table.X.shape
+    names, notes, (_, p) = names_of(table.features), [], table.X.shape
     measured = np.array([not words for _, words in table.features for _ in words or [""]])
     center, scale = np.zeros(p), np.ones(p)
     if not isinstance(X := table.X, np.ndarray):  # centring would fill it, and moves no distance
         scale = StandardScaler(with_mean=False).fit(X).scale_ if standardize else scale
     elif standardize is not False and measured.any():
         X = X if measured.all() else X[:, measured]
-        reason = None if standardize else _mismatch(X, names[measured])
-        if not standardize and (reason := reason or "beside categories" * (not measured.all())):
-            notes = [
-                f"Standardised the columns, {reason}; --no-standardize would keep their units."
-            ]
-        if standardize or reason:
-            center[measured], scale[measured] = _moments(X, robust)
+        if standardize is None:
+            reason = _mismatch(X, names) if measured.all() else "beside categories"
+            note = f"Standardised the columns, {reason}; --no-standardize would keep their units."
+            notes = [note] if reason else []
+        if standardize or notes:
+            center[measured], scale[measured] = _moments(X, robust=not standardize)
     return Encoding(tuple(table.features), center, scale), notes
 
 
-def _mismatch(X: Floats, names: NDArray[np.object_]) -> str | None:
+def _mismatch(X: Floats, names: list[str]) -> str | None:
     """Says which column is the widest, if it would drown another."""
     spreads = np.array([_spread(column) for column in X.T])
     widest = np.argsort(-spreads, kind="stable")[: min(np.count_nonzero(spreads), _ENOUGH)]
