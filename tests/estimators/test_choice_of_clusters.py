@@ -8,6 +8,7 @@ import pytest
 from helpers import blobs, chain, same_partition
 from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, is_monotonic, is_valid_linkage
+from scipy.sparse import csr_array
 from sklearn.datasets import make_blobs, make_circles
 from sklearn.metrics import adjusted_rand_score
 
@@ -113,9 +114,10 @@ def test_predict_with_missing_values():
     assert model.predict([[np.nan, np.nan]]) == -1
 
 
-def test_a_row_without_a_value_is_in_no_cluster_and_moves_none():
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_a_row_without_a_value_is_in_no_cluster_and_moves_none(form):
     model = pc.ConvexClustering(3, allow_missing=True)
-    labels = model.fit_predict(np.vstack([[np.nan, np.nan], X]))
+    labels = model.fit_predict(form(np.vstack([[np.nan, np.nan], X])))
     assert labels[0] == -1
     assert same_partition(labels[1:], model.fit_predict(X))
     with pytest.raises(ValueError, match="all missing"):

@@ -5,18 +5,18 @@ from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxcert.clustering import _confidence
 from proxcert.clustering._clusters import Clusters
-from proxcert.clustering._components import Projection, usual_width
+from proxcert.clustering._components import Projection
 from proxcert.clustering._cutter import Cutter
 from proxcert.clustering._encoding import Encoding, row_names_of
 from proxcert.clustering._explanation import explanation
 from proxcert.clustering._graphs import Layout, as_graph
+from proxcert.clustering._input import directed, has_nan, is_hub, solved_width, with_stand_ins
 from proxcert.clustering._memory import CERTIFIED, GENERAL, MERGING, require_memory
 from proxcert.clustering._sample import LEAST, Sample
 from proxcert.clustering._scale import Scale, scale_of
@@ -27,9 +27,9 @@ from proxcert.model.arrays import Floats, Indices, Mask, Sparse
 from proxcert.model.builders import METRICS
 from proxcert.model.display import Summary
 from proxcert.model.imputation import imputed
-from proxcert.model.losses import Huber, Logistic, Loss, Poisson, Squared, as_loss
+from proxcert.model.losses import Huber, Loss, Squared, as_loss
 from proxcert.model.neighbors import nearest
-from proxcert.model.rows import Rows, entries, lengths, mean_rows, peaks, squared_norms, unit_rows
+from proxcert.model.rows import Rows, lengths, mean_rows
 from proxcert.model.validation import (
     as_count,
     as_jobs,
@@ -197,16 +197,18 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         given, void = self._validated(X, reset=True)
         self.row_names_ = row_names_of(X)
         self.encoding_: Encoding | None = None
-        loss, is_missing = as_loss(self.loss), _has_nan(given)
-        width = self._width(given, is_missing)
+        loss, is_missing = as_loss(self.loss), has_nan(given)
+        can_rotate = loss == Squared() and self.norm == 2 and not is_missing
+        width = solved_width(given, self.n_components, can_rotate)
         cost = CERTIFIED if self.certify else MERGING
         cost = GENERAL if is_missing or loss != Squared() else cost
         require_memory(given, width, as_count(self.n_neighbors, "n_neighbors"), cost, graph)
         is_reduced = width < given.shape[1]
-        table = self._directed(as_rows(given) if is_reduced else as_points_with_missing(given))
+        table = as_rows(given) if is_reduced else as_points_with_missing(given)
+        table, blank = directed(table, loss, self.metric)
 
         weights = as_sample_weight(sample_weight, table.shape[0])
-        self._blank = self._is_blank(table) | void
+        self._blank = blank | void
         self._weights = weights = weights * ~self._blank
         if not weights.any():
             raise ValueError("every row of X is all zeros, all missing, or has weight zero")
@@ -279,13 +281,13 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         given, void = self._validated(self.encoding_(X) if self.encoding_ else X, reset=False)
         fitted = np.flatnonzero(self._weights)
-        if is_missing := _has_nan(given):
+        if is_missing := has_nan(given):
             table: Rows = np.array(dense(given), np.float64)
         else:
             table = as_rows(given if as_loss(self.loss) == Squared() else dense(given))
-        table = self._directed(table)
-        points, blank, table = self._points, self._is_blank(table), self._scale(cast(Floats, table))
-        if is_missing and _has_nan(table):
+        table, blank = directed(table, as_loss(self.loss), self.metric)
+        points, table = self._points, self._scale(cast(Floats, table))
+        if is_missing and has_nan(table):
             rows, distances = pairwise_distances_argmin_min(
                 table, dense(points[fitted]), metric="nan_euclidean"
             )
@@ -405,45 +407,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         table: Rows = validate_data(
             self, X, reset=reset, accept_sparse="csr", dtype=kinds, ensure_all_finite=finite
         )
-        void = np.zeros(table.shape[0], bool)
-        if _has_nan(table):
-            void = np.isnan(values := np.asarray(dense(table))).all(axis=1)
-            stand_in = np.zeros_like(values[0]) if void.all() else values[void.argmin()]
-            table = np.where(void[:, None], stand_in, values)
-        return table, void
-
-    def _width(self, table: Rows, is_missing: bool) -> int:
-        """The columns to solve."""
-        count, p = self.n_components, table.shape[1]
-        can_rotate = as_loss(self.loss) == Squared() and self.norm == 2 and not is_missing
-        if isinstance(count, str):
-            require_choice(count, "n_components", ["auto"])
-            return usual_width(table.shape, sparse.issparse(table)) if can_rotate else p
-        if count is not None and as_count(count, "n_components") < p and not can_rotate:
-            raise ValueError(
-                f"n_components={count} needs the squared loss, norm=2 and no missing values, "
-                "as any other problem depends on the axes"
-            )
-        return min(count or p, p)
-
-    def _directed(self, table: Rows) -> Rows:
-        """The rows that the loss sees, under the metric."""
-        loss = as_loss(self.loss)
-        if isinstance(table, np.ndarray):
-            loss._require_support(table)
-        if self.metric == "euclidean":
-            return table
-        if isinstance(loss, Poisson | Logistic):
-            raise ValueError(f'metric="cosine" would rescale the values that loss={loss} models')
-        if _has_nan(table):
-            raise ValueError(
-                'metric="cosine" needs the length of each row, but X has missing values'
-            )
-        return unit_rows(table)
-
-    def _is_blank(self, table: Rows) -> Mask:
-        """Rows that have no direction, where that is what counts."""
-        return peaks(table) == 0 if self.metric == "cosine" else np.zeros(table.shape[0], bool)
+        return with_stand_ins(table)
 
     def _counts(self) -> tuple[int | None, int | None]:
         """Check the parameters of the cut, and return ``n_clusters`` and ``min_cluster_size``."""
@@ -461,7 +425,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def _layout(self, points: Floats, table: Rows, masses: Floats, graph: Graph | None) -> Layout:
         k, least = self._counts()
         if graph is None:
-            kept = ~_is_hub(table)
+            kept = ~is_hub(table)
         else:
             kept = (np.bincount(graph.components) >= (least or LEAST))[graph.components]
         kept |= np.count_nonzero(self._weights * kept) < (k or 1)
@@ -512,15 +476,3 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan, tags.input_tags.sparse = self.allow_missing, True
         return tags
-
-
-def _has_nan(table: Rows) -> bool:
-    return bool(np.isnan(entries(table).min(initial=0)))
-
-
-def _is_hub(table: Rows) -> Mask:
-    """Rows of zeros among rows of length 1, as an empty text is: the neighbour of all alike."""
-    sizes = np.sqrt(squared_norms(table))
-    if (is_zero := sizes == 0).any():
-        is_zero &= np.allclose(sizes[~is_zero], 1, rtol=1e-4) and (entries(table) % 1).any()
-    return np.asarray(is_zero)
