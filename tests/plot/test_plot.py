@@ -288,3 +288,10 @@ def test_confidences_take_lists_of_tags():
     fitted = pc.PartialMultiLabelClassifier().fit(X, tags)
     ax = drawn(pc.plot.confidences, fitted, tags, truth=[["a"], ["c"], ["a"]] * 12)
     assert ax.collections[0].get_offsets().tolist() == [[i, 1] for i in range(0, 36, 3)]
+
+
+def test_biclusters_of_mostly_one_value_are_not_one_colour():
+    table = np.zeros((20, 10))
+    table[0, 0] = 1
+    fitted = pc.ConvexBiclustering(center=False).fit(table)
+    assert drawn(pc.plot.biclusters, fitted).images[0].get_clim() == (0, 1)

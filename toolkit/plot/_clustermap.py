@@ -21,6 +21,7 @@ from proxcert.plot._shared import (
     colors,
     factorized,
     key,
+    limits,
     require,
     sample,
     share,
@@ -187,10 +188,8 @@ def _scaled(table: Rows, rows: Indices, columns: Indices, scale: str | None) -> 
 
 
 def _colours(values: Floats, scale: str | None) -> dict[str, Any]:
-    """Limits that a few wild cells cannot stretch; in a table of mostly one value, its range."""
-    low, middle, high = np.nanquantile(values, [0.02, 0.5, 0.98])
-    if low == high:
-        low, high = np.nanmin(values), np.nanmax(values)
+    """Diverging, unless the values are skewed."""
+    (low, high), middle = limits(values), float(np.nanmedian(values))
     middle = 0 if scale or min(-low, high) > (high - low) / 5 else middle
     if is_centred := bool(scale) or min(middle - low, high - middle) > (high - low) / 4:
         low, high = middle + max(middle - low, high - middle) * np.array([-1, 1])

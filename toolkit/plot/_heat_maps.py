@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from proxcert.clustering import ConvexBiclustering
 from proxcert.model.arrays import Mask
 from proxcert.model.validation import as_count
-from proxcert.plot._shared import as_names, axes, require, sample, share
+from proxcert.plot._shared import as_names, axes, limits, require, sample, share
 from proxcert.pml import PartialMultiLabelClassifier
 from proxcert.pml._tags import as_tagging
 
@@ -45,7 +45,7 @@ def biclusters(model: ConvexBiclustering, *, ax: Axes | None = None) -> Axes:
             for end in ends[:-1]:
                 rule(end, color="white", lw=1.5)
     table = model.path_.problem.X[np.ix_(*shown)]
-    low, high = np.quantile(table, [0.02, 0.98])  # or one wild cell would leave a flat colour
+    low, high = limits(table)
     image = ax.imshow(table, vmin=low, vmax=high, aspect="auto", interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label="value")
     return ax

@@ -67,10 +67,8 @@ def clusterpath(
     core, ax = tree.core[rows], axes(ax)
 
     partitions = [np.arange(len(rows)), *tree.partitions(rows)]
-    centroids = (tree.centroids(k, rows) for k in range(len(tree.heights)))
-    stops = np.array([plane(X[rows]), *map(plane, centroids)])
+    stops = tree.stops(plane, X, rows)
     if X.shape[1] == 1:
-        stops[:, :, 1] = np.append(tree.heights[0] / 2, tree.heights)[:, None]
         ax.set(yscale="log", ylabel="λ")
 
     steps = []

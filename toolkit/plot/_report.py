@@ -84,10 +84,9 @@ def report(
     leaves = sample(labels[rows], _MOST_LEAVES)
     merges = pruned(model.linkage_, rows[leaves], labels[rows[leaves]])
 
-    stops = [X[rows], *(tree.centroids(k, rows) for k in range(len(tree.heights)))]
-    places = np.array(list(map(plane, stops)))
+    places = tree.stops(plane, X, rows)
     if is_line := X.shape[1] == 1:
-        places[:, :, 1] = np.log10(np.append(tree.heights[0] / 2, tree.heights))[:, None]
+        places[:, :, 1] = np.log10(places[:, :, 1])
     origin, step = places.min(axis=(0, 1)), np.ptp(places, axis=(0, 1)) / _GRID
     points, *centers = np.rint((places - origin) / np.where(step, step, 1)).astype(int)
     heading, *remarks = (summary := model.summary()).title.split("\n")

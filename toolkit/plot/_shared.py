@@ -109,6 +109,12 @@ def colors(labels: Indices) -> Floats:
     return np.where(labels[:, None] < 0, PALE, _PALETTE[labels % len(_PALETTE)])
 
 
+def limits(values: Floats) -> tuple[float, float]:
+    """For colours, which a few wild cells cannot stretch; if most are one value, the range."""
+    low, high = np.nanquantile(values, [0.02, 0.98])
+    return (low, high) if low < high else (np.nanmin(values), np.nanmax(values))
+
+
 def badge(ax: Axes, x: float, y: float, label: int) -> None:
     """A cluster's number in a ring of its colour."""
     ring = {"boxstyle": "circle,pad=0.25", "fc": "white", "ec": _PALETTE[label], "lw": 1.5}

@@ -73,6 +73,14 @@ class Tree:
             return replace(self.path, tol=_DRAWN).centers(i)[self.path.labels(i)[rows]]
         return self.path.problem.loss._response(self.path.centroids(i)[rows])
 
+    def stops(self, plane: Plane, X: Floats, rows: Indices) -> Floats:
+        """These rows in the plane, and then their centroids at each level; one feature gets λ."""
+        centroids = (self.centroids(k, rows) for k in range(len(self.heights)))
+        stops = np.array([plane(X[rows]), *map(plane, centroids)])
+        if X.shape[1] == 1:
+            stops[:, :, 1] = np.append(self.heights[0] / 2, self.heights)[:, None]
+        return stops
+
     def plane(self, X: Floats) -> Plane:
         """The coordinates in which to draw these points."""
         if not isinstance(model := self._source, ConvexClustering):
