@@ -133,3 +133,17 @@ def test_bicluster():
     assert same_partition(found.cluster, columns[:3].argmax(axis=0))
     assert (pc.load("model").column_labels_ == found.cluster).all()
     assert all(f"<!-- {word} -->" in Path("map.svg").read_text() for word in ("kind", "g7"))
+
+
+def test_a_loaded_model_labels_every_row_of_a_frame_even_a_total():
+    BIRDS.to_csv("in.csv", index=False)
+    fitted, rows = labels("cluster", "in.csv", "--save", "model"), BIRDS.iloc[:20, 2:].copy()
+    rows.loc[20] = rows.sum()
+    found = pc.load("model").predict(rows)
+    assert len(found) == 21
+    assert (found[:20] == fitted[:20]).all()
+
+
+def test_transpose_is_refused_where_it_cannot_apply(capsys):
+    assert main(["pml", str(INPUTS / "points.arff"), "--transpose"]) == 1
+    assert "only a table can be transposed" in capsys.readouterr().err

@@ -10,6 +10,7 @@ from proxcert._table import Feature, Options, Reserve, Table, columns_named, dis
 from proxcert._table._cells import Frame, decimal_mark, is_text, trimmed
 from proxcert._table._roles import ends_in_total, require_measured, role
 from proxcert._table._values import categories, encoded, for_output, require_finite
+from proxcert.model.arrays import Floats
 
 
 def select(frame: Frame, options: Options, reserve: Reserve | None = None) -> Table:
@@ -23,23 +24,37 @@ def select(frame: Frame, options: Options, reserve: Reserve | None = None) -> Ta
     reserved = reserve(names, columns) if reserve else []
     chosen = _sought(options.features, names) or _guessed(frame, options, reserved, notes)
 
-    numeric = [k for k in chosen if not chosen[k].categories]
-    mark = frame.mark or options.decimal
-    mark = mark or decimal_mark((columns[k] for k in numeric), frame.separator)
-    values = {k: encoded(columns[k], chosen[k], mark, notes) for k in chosen}
-    for k in chosen:
-        require_finite(frame, k, values[k][:, 0], mark, options)
+    values, mark = _values(frame, chosen, options, notes)
     X = np.hstack(list(values.values()))
-    if 0 in numeric and not (options.features or 0 in columns_named(options.keep, names)):
+    known = {k: values[k][:, 0] for k in chosen if not chosen[k].categories}
+    if 0 in known and not (options.features or 0 in columns_named(options.keep, names)):
         require_measured(names[0], X)
     notes += [f"Found {count} missing values."] if (count := np.isnan(X).sum()) else []
-    known = {k: values[k][:, 0] for k in numeric}
     columns = [for_output(cells, known.get(k), mark) for k, cells in enumerate(columns)]
     if ends_in_total(X):
         notes.append(f"Skipped {frame.unit} {frame.places[-1]}, the total of those above.")
         X, columns = X[:-1], [cells[:-1] for cells in columns]
     spare = sorted({*range(len(names))} - {*chosen, *reserved})
     return Table(names, columns, list(chosen.values()), X, notes, spare, reserved)
+
+
+def matched(frame: Frame, features: Sequence[Feature]) -> Floats:
+    """A model's features in every row, with NaN where one is missing."""
+    options = Options(allow_missing=True, features=features)
+    values, _ = _values(frame, _sought(features, _named(frame.names)), options, [])
+    return np.hstack(list(values.values()))
+
+
+def _values(
+    frame: Frame, chosen: dict[int, Feature], options: Options, notes: list[str]
+) -> tuple[dict[int, Floats], str]:
+    """Each feature's columns of numbers, and the decimal mark that they were read with."""
+    numeric = (frame.columns[k] for k in chosen if not chosen[k].categories)
+    mark = frame.mark or options.decimal or decimal_mark(numeric, frame.separator)
+    values = {k: encoded(frame.columns[k], chosen[k], mark, notes) for k in chosen}
+    for k in chosen:
+        require_finite(frame, k, values[k][:, 0], mark, options)
+    return values, mark
 
 
 def _named(names: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from proxcert._table import Feature, Options
+from proxcert._table import Feature
 from proxcert.model.arrays import Floats
 from proxcert.model.rows import Rows, with_entries
 from proxcert.model.validation import dense
@@ -32,11 +32,10 @@ class Encoding:
         if hasattr(X, "columns"):
             import pyarrow as pa
 
-            from proxcert._table._features import select
+            from proxcert._table._features import matched
             from proxcert._table._formats import frame_of
 
-            options = Options(allow_missing=True, features=self.features)
-            X = select(frame_of(pa.table(X)), options).X
+            X = matched(frame_of(pa.table(X)), self.features)
         if np.shape(X)[1:] != self.scale.shape:
             raise ValueError(f"X must have {len(self.scale)} columns, but has shape {np.shape(X)}")
         if hasattr(X, "tocsr") and not self.center.any():

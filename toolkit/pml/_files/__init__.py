@@ -97,6 +97,12 @@ def read_parts(files: Sequence[Path], request: Request) -> list[Part]:
 
 
 def _read(file: Path, request: Request) -> list[Part]:
+    if request.options.transpose and (
+        file.suffix.lower() in (".arff", ".mat") or is_svmlight(file)
+    ):
+        raise ValueError(
+            "only a table can be transposed; for .mat, pass sample_axes= (--sample-axes)"
+        )
     if file.suffix.lower() == ".arff":
         return [read_arff(file, request)]
     if file.suffix.lower() == ".mat" or is_svmlight(file):
