@@ -1,0 +1,85 @@
+"""The limit on what a file may expand to, checked before the memory is spent."""
+
+import copy
+import zipfile
+from dataclasses import dataclass
+from io import BytesIO
+from typing import IO
+
+# Real tables of counts, 99% zeros, compress 60 to 110 times as text. One line, repeated, compresses
+# 250 to 1,000 times under gzip, and far more under the others.
+MOST_TIMES = 200
+# A small file may expand further, as that costs little.
+ALWAYS_ALLOWED = 256_000_000
+
+# What a size that a file only declares will cost in memory.
+NUMBER_BYTES = 8
+COLUMN_BYTES = 200  # its name, its scale and the like, even if a sparse matrix has no entry in it
+
+_CHUNK_BYTES = 1 << 20
+
+
+class TooLarge(ValueError):
+    """A file would expand past the limit."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """What a file of ``file_size`` bytes on disk may expand to, through all of its layers."""
+
+    file_size: int
+
+    @property
+    def most_bytes(self) -> int:
+        """The limit itself."""
+        return max(ALWAYS_ALLOWED, MOST_TIMES * self.file_size)
+
+    def require(self, n_bytes: float, what: str) -> None:
+        """Refuse past the limit. ``what`` is plural, such as ``"its 300,000,000 columns"``."""
+        if n_bytes > self.most_bytes:
+            raise TooLarge(
+                f"{what} would expand to over {self.most_bytes / 1e6:,.0f} MB, the limit for a "
+                f"file of {self.file_size:,} bytes; if it is sound, save it without compression, "
+                "or without its empty rows and columns"
+            )
+
+    def require_matrix(self, n_rows: int, n_columns: int, n_stored: int) -> None:
+        """Refuse a declared shape past the limit. A dense matrix stores all of its entries."""
+        n_bytes = NUMBER_BYTES * (int(n_rows) + int(n_stored)) + COLUMN_BYTES * int(n_columns)
+        self.require(n_bytes, f"its {n_rows:,} rows of {n_columns:,} columns")
+
+    def require_stream(self, stream: IO[bytes], n_before: int = 0) -> int:
+        """Count a stream's bytes on from ``n_before``, keeping none, and refuse past the limit."""
+        count = n_before
+        while chunk := stream.read(_CHUNK_BYTES):
+            count += len(chunk)
+            self.require(count, "its compressed contents")
+        return count
+
+    def require_archive(self, archive: zipfile.ZipFile) -> None:
+        """Refuse an archive past the limit. A wrong checksum raises ``zipfile.BadZipFile``."""
+        members = archive.infolist()
+        self.require(sum(member.file_size for member in members), "its compressed contents")
+        # The declared sizes may be false, and not every reader stops at them.
+        count = 0
+        for member in members:
+            unbounded = copy.copy(member)
+            unbounded.file_size = self.most_bytes + 2 * _CHUNK_BYTES
+            with archive.open(unbounded) as stream:
+                count = self.require_stream(stream, count)
+
+    def decompressed(self, data: bytes) -> bytes:
+        """Undo gzip, bzip2, xz or Zstandard, within the limit. Other data stay as they are."""
+        from xopen import xopen
+
+        source = BytesIO(data)
+        with xopen(source, "rb", threads=0) as stream:
+            if stream is source:
+                return data
+            head = stream.read(ALWAYS_ALLOWED)
+            if self.require_stream(stream, len(head)) == len(head):
+                return head
+        # Only now is the rest known to fit, so it is read a second time.
+        del head
+        with xopen(BytesIO(data), "rb", threads=0) as stream:
+            return stream.read()
