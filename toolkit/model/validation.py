@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from proxcert.model.arrays import Floats, Mask, Matrix, Sparse
+from proxcert.model.inputs import as_numbers
+from proxcert.model.inputs import require_array as require_array
 
 # Squares of the data, and their products with weights, must stay within float64.
 _LARGEST = 1e100
@@ -28,30 +30,9 @@ def refuse(bad: Mask, values: Floats, name: str, rule: str) -> None:
         raise ValueError(f"{name} {rule}, but {where} is {values[index]}")
 
 
-def require_array(values: object, name: str) -> None:
-    """Refuse a container such as AnnData, which NumPy would index for ever in search of numbers."""
-    kind = type(values)
-    is_array = hasattr(kind, "__array__") or hasattr(kind, "__array_interface__")
-    if hasattr(kind, "__getitem__") and not (
-        is_array or isinstance(values, Sequence) or sparse.issparse(values)
-    ):
-        advice = "; pass its .X, or a table in its .obsm" if hasattr(values, "obsm") else ""
-        raise TypeError(f"{name} must be an array of numbers, not {kind.__name__}{advice}")
-
-
 def as_finite(values: ArrayLike, name: str, copy: bool = True) -> Floats:
     """Real, finite numbers of any shape."""
-    if sparse.issparse(values):
-        raise TypeError(f"{name} must be dense; pass {name}.toarray()")
-    require_array(values, name)
-    if np.ma.is_masked(values):  # type: ignore[no-untyped-call, unused-ignore]
-        raise ValueError(f"{name} must not have masked entries")
-    try:
-        if np.iscomplexobj(np.asarray(values)):
-            raise TypeError("it is complex")
-        array = np.array(values, dtype=np.float64, order="C", copy=copy or None)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+    array = as_numbers(values, name, copy=copy)
     if not np.isfinite(array).all():
         refuse(np.isnan(array), array, name, "must not contain NaN")
         refuse(np.isinf(array), array, name, "must be finite (no infinity)")
@@ -121,9 +102,8 @@ def as_rows(X: ArrayLike | Sparse) -> "Floats | Matrix":
 
 
 def as_points_with_missing(X: ArrayLike | Sparse) -> Floats:
-    """A table in which NaN marks missing entries, but no whole row or column."""
-    require_array(X, "X")
-    table = np.array(dense(X), np.float64, order="C")
+    """A table in which NaN or a mask marks missing entries, but no whole row or column."""
+    table = as_numbers(dense(X), "X", allow_missing=True)
     missing = np.isnan(table)
     as_points(np.where(missing, 0, table))
     for axis, name in enumerate(("column", "row")):
