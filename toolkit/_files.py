@@ -1,13 +1,17 @@
-"""Write files so that a failure loses nothing."""
+"""Write files so that a failure loses nothing, and leaves nothing behind."""
 
 import os
+import secrets
 import shutil
+import sys
 import tempfile
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 Writers = Mapping[Path, Callable[[Path], object]]
+
+_DESCRIPTORS = Path("/proc/self/fd")  # where Linux lets a file without a name be opened
 
 
 def require_writable(
@@ -30,7 +34,7 @@ def require_writable(
         if suffixes and path.suffix.lower() not in suffixes:
             endings = ", ".join(filter(None, suffixes))
             raise ValueError(f"cannot write {path}: the name must end in one of {endings}")
-        if _is_stream(path):
+        if _is_written_in_place(path):
             continue
         if not target.parent.is_dir():
             raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
@@ -39,30 +43,117 @@ def require_writable(
 
 
 def write_all(writers: Writers) -> None:
-    """Have each writer make a draft. The drafts replace the files only if all succeed."""
-    with ExitStack() as folders:
+    """Have each writer fill a draft, and then replace all the files, or none.
+
+    A draft may have any name. It appears in its file's folder only when all are complete, so a
+    process that is killed while it writes leaves nothing there.
+    """
+    with ExitStack() as cleanup:
         drafts: dict[Path, Path] = {}
         for path, write in writers.items():
-            try:
-                if _is_stream(path):
+            with _blaming(path):
+                if _is_written_in_place(path):
                     write(path)
                     continue
-                target = Path(os.path.realpath(path))
-                folder = folders.enter_context(tempfile.TemporaryDirectory(dir=target.parent))
-                write(drafts.setdefault(target, Path(folder, path.name)))
-                with drafts[target].open("rb+") as draft:
-                    os.fsync(draft.fileno())  # or a power cut could leave neither version
-                if target.exists():
-                    shutil.copymode(target, drafts[target])
-            except OSError as error:
-                reason = os.strerror(error.errno) if error.errno else error
-                failure = type(error)(f"cannot write {path}: {reason}")
-                failure.errno = error.errno
-                raise failure from None
-        for target, made in drafts.items():
-            made.replace(target)
+                drafts[path] = cleanup.enter_context(_draft_for(path))
+                write(drafts[path])
+        _replace_all(drafts)
 
 
-def _is_stream(path: Path) -> bool:
-    """Whether this is a pipe or a terminal, which must not be replaced."""
-    return path.exists() and not path.is_file()
+def _is_written_in_place(path: Path) -> bool:
+    """Whether this is a pipe, a terminal or a draft without a name, none of which is replaced."""
+    if not path.is_file():
+        return path.exists()
+    return path.stat().st_nlink == 0 and not _target(path).exists()
+
+
+def _target(path: Path) -> Path:
+    """The file itself, if the path is a symbolic link."""
+    return Path(os.path.realpath(path))
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """Make an error name the user's path, and not a draft's."""
+    try:
+        yield
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        failure = type(error)(f"cannot write {path}: {reason}")
+        failure.errno = error.errno
+        raise failure from None
+
+
+@contextmanager
+def _draft_for(path: Path) -> Iterator[Path]:
+    """An unnamed file on the target's disk, or failing that, a file in the temporary folder."""
+    descriptor = _open_unnamed(_target(path).parent)
+    if descriptor is None:
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder, path.name)
+        return
+    try:
+        yield _DESCRIPTORS / str(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _open_unnamed(folder: Path) -> int | None:
+    """A file that vanishes with the process, where the system has them: O_TMPFILE in open(2)."""
+    if sys.platform == "linux" and _DESCRIPTORS.is_dir():
+        with suppress(OSError):  # as on NFS
+            return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
+    return None
+
+
+def _flush(file: Path) -> None:
+    """Reach the disk before a replacement, or a power cut could leave neither version."""
+    with file.open("rb+") as opened:
+        os.fsync(opened.fileno())
+
+
+def _replace_all(drafts: Mapping[Path, Path]) -> None:
+    """Put each draft in its place. If one fails, the files before it are put back."""
+    with ExitStack() as cleanup, ExitStack() as rollback:
+        earlier: dict[Path, Path] = {}
+        for path in list(drafts)[:-1]:  # nothing can fail after the last
+            if path.exists():
+                with _blaming(path):
+                    earlier[path] = cleanup.enter_context(_draft_for(path))
+                    shutil.copy2(path, earlier[path])
+        for path, draft in drafts.items():
+            is_new = not path.exists()
+            _install(draft, path)
+            if path in earlier:
+                rollback.callback(_install, earlier[path], path)
+            elif is_new:
+                rollback.callback(_target(path).unlink)
+        rollback.pop_all()
+
+
+def _install(draft: Path, path: Path) -> None:
+    """Only a rename replaces a file atomically, so the draft first gets a name beside it."""
+    target = _target(path)
+    hidden = target.with_name(f".proxcert-{secrets.token_hex(8)}")
+    with _blaming(path):
+        try:
+            if draft.parent == _DESCRIPTORS:
+                _link_unnamed(draft, hidden)
+            else:
+                shutil.copyfile(draft, hidden)
+                _flush(hidden)
+            if target.exists():
+                shutil.copymode(target, hidden)
+            hidden.replace(target)
+        finally:
+            hidden.unlink(missing_ok=True)
+
+
+def _link_unnamed(draft: Path, name: Path) -> None:
+    _flush(draft)  # the slow part, while a kill would still leave nothing
+    # Only with a folder's descriptor does Python call linkat(2), which can name an unnamed file.
+    folder = os.open(_DESCRIPTORS, os.O_RDONLY)
+    try:
+        os.link(draft.name, name, src_dir_fd=folder, follow_symlinks=True)
+    finally:
+        os.close(folder)

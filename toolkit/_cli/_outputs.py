@@ -1,7 +1,9 @@
 """The files that the commands write, beside their tables."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import proxcert as pc
 from proxcert._files import write_all
@@ -13,9 +15,21 @@ _MOST_BARS, _MOST_CATEGORIES = 4, 12
 
 def write(writers: Mapping[Path | None, Callable[[Path], object]]) -> None:
     """Write those that were asked for, all or none, and say so."""
-    write_all(asked := {path: writer for path, writer in writers.items() if path})
+    asked = {path: writer for path, writer in writers.items() if path}
+    write_all({path: partial(_under_name, path.name, asked[path]) for path in asked})
     for path in asked:
         print(f"Wrote {path}")
+
+
+def _under_name(name: str, writer: Callable[[Path], object], draft: Path) -> None:
+    """Writers choose a format by the name's ending, so a draft without it is given a link."""
+    if draft.name == name:
+        writer(draft)
+        return
+    with TemporaryDirectory() as folder:
+        link = Path(folder, name)
+        link.symlink_to(draft)
+        writer(link)
 
 
 def table(rows: Table | None, added: Mapping[str, object], path: Path) -> None:
