@@ -2,7 +2,6 @@
 
 import csv
 import math
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -15,15 +14,10 @@ import pyarrow.compute as pc
 
 from proxcert._table import Table, distinct
 from proxcert._table._cells import is_missing, matching, trimmed
+from proxcert._table._guard import guarded
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_TEXT = 1_048_576, 16_384, 32_767
 _DATE = r"(19|[2-9]\d)\d\d-\d\d-\d\d([ T][\d:.]+)?"  # a sheet has no time zones, and starts in 1900
-_MONTH = "(jan|feb|mar(ch)?|apr(il)?|may|june?|july?|aug|sept?|oct|nov|dec)"
-# Text that a spreadsheet would run, or turn into a number or a date; but a minus sign may stand.
-_ALTERED = re.compile(
-    rf"(?is)[=+@].+|-([^\d.]|.*[^-+\d.,e]|.*[^e][-+]).*|0\d+|\d{{16,}}|\d+e\d+|\d\d?[-/]\d\d?"
-    rf"|{_MONTH}[- ]?\d\d?|\d\d?[- ]?{_MONTH}"
-)
 
 
 def require_fit(path: Path, n_rows: int, n_columns: int) -> None:
@@ -56,12 +50,12 @@ def write_table(path: Path, table: Table | None, added: Mapping[str, object]) ->
 
 def unguarded(cell: str) -> str:
     """The text that was written as this cell."""
-    return cell[1:] if cell.startswith("'") and _ALTERED.fullmatch(cell[1:]) else cell
+    return cell[1:] if cell.startswith("'=") or cell.startswith("'@") else cell
 
 
 def _for_text(cells: pa.Array) -> list[object]:
     if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
-        cells = pc.replace_substring_regex(cells, f"^(?:{_ALTERED.pattern})$", r"'\0")
+        cells = guarded(cells)
     elif pa.types.is_floating(cells.type) or pa.types.is_temporal(cells.type):
         cells = cells.cast(pa.string())  # with nanoseconds, and a float32 as 0.1
     return list(cells.to_pylist())
@@ -83,8 +77,10 @@ def _for_sheet(cells: pa.Array) -> list[object]:
 def _for_cell(value: object) -> object:
     if value is None or value == "" or value != value:
         return None
+    if isinstance(value, Decimal) and Decimal(repr(float(value))) == value:
+        value = float(value)
     is_exact = isinstance(value, int) and abs(value) < 10**15  # a sheet keeps 15 digits
-    if is_exact or (isinstance(value, float | Decimal) and math.isfinite(value)):
+    if is_exact or (isinstance(value, float) and math.isfinite(value)):
         return value
     if len(text := str(value)) > _SHEET_TEXT:
         raise ValueError(f"the cell {text[:20]!r}… is too long for a sheet; use .csv or .parquet")
@@ -95,14 +91,20 @@ def _write_sheet(path: Path, table: pa.Table) -> None:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
-    def as_text(value: str) -> object:
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
-        text.data_type = "s"  # even if it starts with =
-        return text
+    def as_cell(value: object) -> object:
+        if isinstance(value, str):
+            cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+            cell.data_type = "s"  # even if it starts with =
+            return cell
+        if isinstance(value, float):
+            cell = WriteOnlyCell(sheet, repr(value))  # openpyxl would round to 16 digits, of 17
+            cell.data_type = "n"
+            return cell
+        return value
 
     rows = zip(*map(_for_sheet, table.columns), strict=True)
     sheet = (book := Workbook(write_only=True)).create_sheet()
     for row in chain([table.column_names], rows):
-        sheet.append([as_text(value) if isinstance(value, str) else value for value in row])
+        sheet.append([as_cell(value) for value in row])
     book.save(packed := BytesIO())  # openpyxl cannot clean up after a failed write
     path.write_bytes(packed.getvalue())
