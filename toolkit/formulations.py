@@ -1,8 +1,9 @@
 """Known problems, each stated as a `SumOfNorms`."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 from scipy import sparse
 
@@ -10,6 +11,13 @@ from proxcert.model import ClusteringProblem, Graph, Kernel, SumOfNorms, Term, k
 from proxcert.model.arrays import Floats, Sparse
 from proxcert.model.constraints import Bounds
 from proxcert.model.imputation import imputed
+from proxcert.model.inputs import (
+    aligned,
+    as_days,
+    as_numbers,
+    columns_of,
+    matched,
+)
 from proxcert.model.kernel_prox import as_prox_inputs
 from proxcert.model.losses import Huber, Loss, as_loss
 from proxcert.model.operator import as_matrix
@@ -20,7 +28,6 @@ from proxcert.model.validation import (
     as_points_with_missing,
     as_sample_weight,
     as_shaped,
-    require_array,
 )
 
 __all__ = [
@@ -39,6 +46,8 @@ __all__ = [
     "trend_filtering",
     "trend_filtering_1d",
 ]
+
+_MOST_COLOURS = 4  # red, green, blue and opacity
 
 
 def biclustering(
@@ -61,6 +70,7 @@ def sparse_clustering(
 
     A solution's ``zeros[1]`` marks the dropped ones.
     """
+    sparsity = matched(sparsity, "sparsity", columns_of(X, "X"))
     X = as_points(X)
     features = Term(sparse.eye_array(X.shape[1]), sparsity, on="columns")
     return SumOfNorms(X - X.mean(axis=0), [Term(graph or knn_graph(X), norm=norm), features])
@@ -79,17 +89,13 @@ def clustering_with_missing(
     The default graph is `knn_graph`, with each NaN filled in from the five nearest rows that have
     a value there. ``sample_weight`` scales each row's loss.
     """
+    X, sample_weight = aligned(X=X, sample_weight=sample_weight)
     table, loss = as_points_with_missing(X), as_loss(loss)
     seen = ~np.isnan(table)
     loss._require_support(table)
     graph = graph or knn_graph(imputed(loss._stabilized(table)))
     weights = seen * as_sample_weight(sample_weight, len(table))[:, None]
-    problem = SumOfNorms(table, [Term(graph, norm=norm)], weights, loss=loss)
-    # Rows without an edge move nothing, and a far one would only widen the bounds and the gap.
-    counted = (weights > 0) & (graph.degrees > 0)[:, None]
-    if not problem.missing.any() or not counted.any(axis=0).all():
-        return problem
-    return problem._replaced(bounds=problem._hull(counted))
+    return SumOfNorms(table, [Term(graph, norm=norm)], weights, loss=loss)
 
 
 def robust_clustering(
@@ -126,6 +132,8 @@ def generalized_lasso(
 
     There is no intercept, unless Z has a column of ones that D leaves out.
     """
+    Z, y = aligned(Z=Z, y=y)
+    operator = matched(operator, "operator", columns=columns_of(Z, "Z"))
     design = as_matrix(Z, "Z")
     D = sparse.eye_array(design.shape[1]) if operator is None else operator
     return _observing(y, [Term(D, norm=1)], loss, design=design)
@@ -143,6 +151,8 @@ def fused_lasso(
 
     By default, the graph joins each coefficient to the next.
     """
+    Z, y = aligned(Z=Z, y=y)
+    sparsity = matched(sparsity, "sparsity", columns_of(Z, "Z"))
     design = as_matrix(Z, "Z")
     d = design.shape[1]
     terms = [Term(graph or _grid((d,)), norm=1), Term(sparse.eye_array(d), sparsity, norm=1)]
@@ -163,6 +173,7 @@ def network_lasso(
     ``Σ_i ℓ(⟨z_i, a_v⟩; y_i) + λ Σ w_uv ‖a_u − a_v‖``, where ``v = nodes[i]`` holds observation i.
     By default each node has one, in order. A has a row for each node.
     """
+    Z, y, nodes = aligned(Z=Z, y=y, nodes=nodes)
     design, graph = as_matrix(Z, "Z"), as_kind(graph, "graph", Graph)
     if nodes is None and (n := design.shape[0]) != graph.n_nodes:
         raise ValueError(f"Z has {n} rows and the graph {graph.n_nodes} nodes, so pass nodes")
@@ -176,19 +187,34 @@ def total_variation(
     *,
     loss: Loss | str = "squared",
     bounds: Bounds | None = None,
+    channel_axis: int | Literal["auto"] | None = "auto",
 ) -> SumOfNorms:
-    """Denoise an image of shape (height, width) or (height, width, channels). NaN is inpainted.
+    """Denoise a picture or a volume. NaN and masked entries are inpainted.
 
     The penalty sums each pixel's forward differences, which are zero at the far edges: in the
-    ℓ2 norm over both directions and all channels if ``isotropic``, and otherwise in the ℓ1 norm.
-    A has a row for each pixel, so ``solution.primal.reshape(image.shape)`` is the picture.
+    ℓ2 norm over all directions and all channels if ``isotropic``, and otherwise in the ℓ1 norm.
+    ``solution.primal.reshape(image.shape)`` is the picture.
+
+    ``channel_axis`` is the axis of the colours, or None if there is none, as in scikit-image. It
+    may be left out for two axes, and for a picture of shape (height, width, channels) with up to
+    four channels and longer sides. Any other shape could be a volume, and is refused without it.
+    With the channels last, A has a row for each pixel and a column for each channel. Otherwise it
+    has one column, and the isotropic problem solves more slowly.
     """
-    require_array(image, "image")
-    if len(shape := np.shape(image)) not in (2, 3) or not all(shape):
-        raise ValueError(f"image must have 2 or 3 axes, none empty, not shape {shape}")
-    grid = _grid(shape[:2])
-    term = Term(grid, groups=grid.edges[:, 0]) if isotropic else Term(grid, norm=1)
-    return _observing(np.reshape(image, (grid.n_nodes, -1)), [term], loss, bounds=bounds)
+    image = as_numbers(image, "image", allow_missing=True)
+    if image.ndim < 2 or not image.size:
+        raise ValueError(f"image must have 2 or more axes, none empty, not shape {image.shape}")
+    channel_axis = _as_channel_axis(channel_axis, image.shape)
+    grid = _grid(tuple(size for axis, size in enumerate(image.shape) if axis != channel_axis))
+    pixels = grid.edges[:, 0]
+    if channel_axis not in (None, image.ndim - 1):
+        # A must keep the image's own order of entries, so each channel gets a copy of the grid.
+        cells = np.arange(image.size).reshape(image.shape)
+        channels = np.moveaxis(cells, channel_axis, 0).reshape(-1, grid.n_nodes)
+        grid = Graph(image.size, channels[:, grid.edges].reshape(-1, 2))
+        pixels = np.tile(pixels, len(channels))
+    term = Term(grid, groups=pixels) if isotropic else Term(grid, norm=1)
+    return _observing(image.reshape(grid.n_nodes, -1), [term], loss, bounds=bounds)
 
 
 def trend_filtering_1d(
@@ -202,15 +228,16 @@ def trend_filtering_1d(
 
     The penalty sums the jumps in the ``order``-th derivative, from divided differences. So a
     polynomial of that degree costs nothing. ``positions`` must be distinct, in any order, and are
-    0, 1, 2, … by default. NaN in y is filled in.
+    0, 1, 2, … by default. Dates and durations count in days, however they are stored. NaN in y is
+    filled in.
     """
-    require_array(y, "y")
+    y, positions = aligned(y=y, positions=positions)
+    y = as_numbers(y, "y", allow_missing=True)
     n, order = len(np.atleast_1d(y)), _as_order(order)
-    x = (
-        np.arange(n, dtype=np.float64)
-        if positions is None
-        else as_shaped(positions, "positions", (n,))
-    )
+    if positions is None:
+        x = np.arange(n, dtype=np.float64)
+    else:
+        x = as_shaped(as_days(positions, "positions"), "positions", (n,))
     x = x[rank := np.argsort(x)]
     if (ties := np.flatnonzero(np.diff(x) == 0)).size:
         raise ValueError(
@@ -224,8 +251,7 @@ def trend_filtering_1d(
     D = sparse.csr_array(
         (band.ravel(), columns, (order + 2) * np.arange(len(band) + 1)), (len(band), n)
     )
-    free = (None, None)  # a trend may well leave the observed range
-    return _observing(y, [Term(D, norm=1)], loss, bounds=free)
+    return _observing(y, [Term(D, norm=1)], loss)
 
 
 def trend_filtering(X: ArrayLike, graph: Graph, order: int = 1, norm: float = 1) -> SumOfNorms:
@@ -262,9 +288,9 @@ def huber_threshold(table: Floats, graph: Graph) -> float:
 
 
 def _observing(y: ArrayLike, terms: list[Term], loss: Loss | str, **options: Any) -> SumOfNorms:
-    """The problem whose loss skips the NaN entries of y."""
-    require_array(y, "y")
-    missing = np.isnan(np.asarray(y, np.float64))
+    """The problem whose loss skips the missing entries of y."""
+    y = as_numbers(y, "y", allow_missing=True)
+    missing = np.isnan(y)
     return SumOfNorms(y, terms, ~missing if missing.any() else None, loss=loss, **options)
 
 
@@ -276,6 +302,25 @@ def _grid(shape: tuple[int, ...]) -> Graph:
     return Graph(cells.size, edges[np.argsort(edges[:, 0], kind="stable")])
 
 
+def _as_channel_axis(axis: int | str | None, shape: tuple[int, ...]) -> int | None:
+    """The axis of an image's channels, counted from 0, or None if it has none."""
+    if axis is None:
+        return None
+    if not isinstance(axis, str):
+        return normalize_axis_index(axis, len(shape), "channel_axis")
+    if axis != "auto":
+        raise ValueError(f'channel_axis must be an integer, None or "auto", not {axis!r}')
+    if len(shape) == 2:
+        return None
+    is_picture = len(shape) == 3 and shape[2] <= _MOST_COLOURS and shape[2] < min(shape[:2])
+    if not is_picture:
+        raise ValueError(
+            f"an image of shape {shape} could be a volume, or have channels; pass "
+            "channel_axis=None for a volume, or the channels' axis, such as channel_axis=-1"
+        )
+    return 2
+
+
 def _as_order(order: int) -> int:
     if as_nonnegative(order, "order", ()) % 1:
         raise ValueError(f"order must be an integer, not {order}")
@@ -284,4 +329,4 @@ def _as_order(order: int) -> int:
 
 def _balanced_graph(X: Floats) -> Graph:
     graph, (n, p) = knn_graph(X), X.shape
-    return Graph(n, graph.edges, graph.weights * n / np.sqrt(p) / (graph.weights.sum() or 1))
+    return graph._reweighted(graph.weights * n / np.sqrt(p) / (graph.weights.sum() or 1))

@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.model_selection import GroupKFold, check_cv
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from proxcert import fast
 from proxcert.fast._run import MAX_ITER
 from proxcert.model import Graph, SumOfNorms, SumOfNormsSolution, Term
 from proxcert.model.arrays import Floats, Matrix, Sparse
+from proxcert.model.inputs import Labels, aligned, columns_of, matched, unmasked
+from proxcert.model.inputs.estimators import fitted_columns, validated
 from proxcert.model.losses import Logistic, Loss, as_loss
 from proxcert.model.operator import as_matrix
 from proxcert.model.rows import Rows
@@ -23,7 +25,6 @@ from proxcert.model.validation import (
     as_nonnegative,
     as_sample_weight,
     dense,
-    require_array,
     require_choice,
 )
 from proxcert.selection import Rule, Splitter, cross_validate
@@ -61,14 +62,29 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
     def predict(self, X: ArrayLike | Sparse) -> Floats:
         """Predictions on the scale of y: rates or probabilities, if the loss is of those."""
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
+        X = validated(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
         return self._loss._response(X @ self.coef_.T + self.intercept_)
+
+    def score(
+        self, X: ArrayLike | Sparse, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """R² of the predictions, as in scikit-learn."""
+        check_is_fitted(self)
+        X, y, sample_weight = aligned(X=X, y=y, sample_weight=sample_weight)
+        if self._target_names is not None:
+            y = matched(y, "y", columns=Labels.named(self._target_names, "the fitted y", "column"))
+        targets = as_finite(dense(y), "y")
+        return float(super().score(X, targets, as_sample_weight(sample_weight, len(targets))))
 
     def _samples(
         self, X: ArrayLike | Sparse, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> _Samples:
-        require_array(X, "X")
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, multi_output=True)
+        """From inputs whose rows are `aligned`."""
+        names = columns_of(y, "y")
+        self._target_names = None if names is None else names.texts().tolist()
+        X, y = validated(
+            self, X, y, reset=True, accept_sparse="csr", dtype=np.float64, multi_output=True
+        )
         targets = as_finite(dense(y), "y")
         weights = as_sample_weight(sample_weight, n := len(targets))
         if not weights.any():
@@ -103,8 +119,11 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
     def _terms(self, coefficients: Matrix) -> list[Term]:
         """``coefficients`` picks them out of the unknowns, which end with the intercept."""
         d = coefficients.shape[0]
-        sparsity = as_nonnegative(self.sparsity, "sparsity", (d,) if np.ndim(self.sparsity) else ())
-        terms = [Term(_as_operator(self.operator, d) @ coefficients, norm=1)]
+        features = fitted_columns(self)
+        sparsity = matched(self.sparsity, "sparsity", features)
+        sparsity = as_nonnegative(sparsity, "sparsity", (d,) if np.ndim(sparsity) else ())
+        operator = matched(self.operator, "operator", columns=features)
+        terms = [Term(_as_operator(operator, d) @ coefficients, norm=1)]
         return [*terms, Term(coefficients, sparsity, norm=1)] if sparsity.any() else terms
 
     def _adopt(self, solutions: Sequence[SumOfNormsSolution]) -> Self:
@@ -201,6 +220,7 @@ class GeneralizedLasso(_Regressor):
         sample_weight : array_like of shape (n,), optional
             A whole number acts as that many copies of the sample.
         """
+        X, y, sample_weight = aligned(X=X, y=y, sample_weight=sample_weight)
         solutions = [
             fast.solve(problem, self.lam, self.tol, max_iter=self.max_iter, progress=self.progress)
             for problem in self._problems(self._samples(X, y, sample_weight).merged())
@@ -277,6 +297,8 @@ class GeneralizedLassoCV(_Regressor):
         groups : array_like of shape (n,), optional
             For the splitter.
         """
+        X, y, sample_weight, groups = aligned(X=X, y=y, sample_weight=sample_weight, groups=groups)
+        groups = unmasked(groups, "groups")
         problems = self._problems(self._samples(X, y, sample_weight))
         cv = (
             GroupKFold(self.cv) if groups is not None and isinstance(self.cv, Integral) else self.cv

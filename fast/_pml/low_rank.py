@@ -9,6 +9,7 @@ from proxcert.fast._admm import RELAXATION
 from proxcert.fast._pml.prox import diagonal_prox
 from proxcert.fast._run import Iterate, Settings, solve_with
 from proxcert.model.arrays import Floats
+from proxcert.model.inputs import aligned
 from proxcert.model.kernel import Kernel, as_kernel
 from proxcert.model.low_rank import LowRankSolution, as_point_capacities, low_rank_certificate
 from proxcert.model.solution import warn_unless_solved
@@ -39,6 +40,7 @@ def kernel_low_rank(
     tol, max_iter, progress
         As in `solve`.
     """
+    K, weights = aligned(K=K, weights=weights)
     kernel, settings = as_kernel(K), Settings(tol, max_iter, progress=progress).validated()
     iterates = _admm(kernel, as_point_capacities(kernel, lam, weights), settings.max_iter)
     solution = LowRankSolution(kernel, solve_with("kernel_low_rank", iterates, settings))

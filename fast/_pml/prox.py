@@ -31,8 +31,9 @@ def kernel_prox(K: Kernel | ArrayLike, C: ArrayLike, tau: ArrayLike) -> Solution
     Returns
     -------
     Solution
-        ``primal`` is P and ``dual`` is ``U = τ(C − P)``, both shaped like C. The objective and the
-        gap are summed over the columns. The ``status`` is that at a tolerance of 1e-6.
+        ``primal`` is P and ``dual`` is ``U = τ(C − P)``, both shaped like C, with rows in the order
+        of K. The objective and the gap are summed over the columns. The ``status`` is that at a
+        tolerance of 1e-6.
     """
     kernel, columns, taus = as_prox_inputs(K, C, tau)
     data = kernel._coordinates(columns)
@@ -46,9 +47,8 @@ def kernel_prox(K: Kernel | ArrayLike, C: ArrayLike, tau: ArrayLike) -> Solution
     dual *= taus
     if not math.isfinite(certificate.gap):
         raise ValueError("K, C and tau are so large that their squares overflow; rescale them")
-    return Solution.judged(
-        primal.reshape(np.shape(C)), dual.reshape(np.shape(C)), certificate, 1e-6, n_iter
-    )
+    shape = (kernel.n_points, *np.shape(C)[1:])
+    return Solution.judged(primal.reshape(shape), dual.reshape(shape), certificate, 1e-6, n_iter)
 
 
 @vector_kernel

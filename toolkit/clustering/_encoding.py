@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from proxcert._table import Feature
 from proxcert.model.arrays import Floats
+from proxcert.model.inputs import as_numbers, columns_of
+from proxcert.model.inputs import row_names_of as row_names_of
 from proxcert.model.rows import Rows, with_entries
 from proxcert.model.validation import dense
 
@@ -27,7 +28,7 @@ class Encoding:
         """Those of the model's columns."""
         return names_of(self.features)
 
-    def __call__(self, X: Any) -> Rows:
+    def __call__(self, X: Any, allow_missing: bool = False) -> Rows:
         """A DataFrame's columns are found by name. Any other table has the model's, unscaled."""
         if hasattr(X, "columns"):
             import pyarrow as pa
@@ -35,13 +36,17 @@ class Encoding:
             from proxcert._table._features import matched
             from proxcert._table._formats import frame_of
 
+            labels = columns_of(X, "X")
+            if labels is not None:
+                X = X.set_axis(labels.texts(), axis="columns")
             X = matched(frame_of(pa.table(X)), self.features)
         if np.shape(X)[1:] != self.scale.shape:
             raise ValueError(f"X must have {len(self.scale)} columns, but has shape {np.shape(X)}")
         if hasattr(X, "tocsr") and not self.center.any():
             rows = sparse.csr_array(X, dtype=np.float64)
             return with_entries(rows, rows.data / self.scale[rows.indices])
-        return np.asarray((np.asarray(dense(X), np.float64) - self.center) / self.scale)
+        table = as_numbers(dense(X), "X", allow_missing=allow_missing, copy=False)
+        return np.asarray((table - self.center) / self.scale)
 
 
 def names_of(features: Sequence[Feature]) -> list[str]:
@@ -49,10 +54,3 @@ def names_of(features: Sequence[Feature]) -> list[str]:
     return [
         f"{name} = {word}" if word else name for name, words in features for word in words or [""]
     ]
-
-
-def row_names_of(X: Any) -> NDArray[np.object_] | None:
-    """The index of a pandas table as text, unless it only counts the rows."""
-    if not hasattr(X, "iloc") or type(X.index).__name__ == "RangeIndex":
-        return None
-    return np.array(list(map(str, X.index)), object)

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.metrics import pairwise_distances_argmin_min
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from proxcert.clustering import _confidence
 from proxcert.clustering._clusters import Clusters
 from proxcert.clustering._components import Projection
 from proxcert.clustering._cutter import Cutter
-from proxcert.clustering._encoding import Encoding, row_names_of
+from proxcert.clustering._encoding import Encoding
 from proxcert.clustering._explanation import explanation
 from proxcert.clustering._graphs import Layout, as_graph
 from proxcert.clustering._input import directed, has_nan, is_hub, solved_width, with_stand_ins
@@ -27,6 +27,8 @@ from proxcert.model.arrays import Floats, Indices, Mask, Sparse
 from proxcert.model.builders import METRICS
 from proxcert.model.display import Summary
 from proxcert.model.imputation import imputed
+from proxcert.model.inputs import aligned, row_names_of
+from proxcert.model.inputs.estimators import validated
 from proxcert.model.losses import Huber, Loss, Squared, as_loss
 from proxcert.model.neighbors import nearest
 from proxcert.model.rows import Rows, lengths, mean_rows
@@ -37,7 +39,6 @@ from proxcert.model.validation import (
     as_rows,
     as_sample_weight,
     dense,
-    require_array,
     require_choice,
 )
 
@@ -82,8 +83,8 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         Whether every level of the path gets a gap, or only those that are cut. By default, every
         level of a small problem, such as 10,000 rows in a plane, and always on a `SumOfNormsPath`.
     allow_missing : bool
-        Treat NaN as a missing value, by `formulations.clustering_with_missing`, not as an error.
-        A row with no value at all gets the label −1.
+        Treat NaN and masked entries as missing values, by `formulations.clustering_with_missing`,
+        not as an error. A row with no value at all gets the label −1.
     n_jobs : int, optional
         Workers for the path's independent pieces, as in `fast.solve`, and for `agreement`.
     progress : bool
@@ -130,7 +131,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         SciPy's linkage matrix. Two points join in the step of λ after which they never part, at a
         height estimated from how fast their centroids were closing.
     row_names_ : ndarray of shape (n,), or None
-        The index of a pandas input, as text, unless it only counts the rows.
+        The index of a pandas input, as text, unless it is the default 0, 1, 2, ….
     encoding_ : object or None
         In a model that the command saved, the ``features`` that it read, and the ``center`` and
         ``scale`` that it took out. `predict` applies them; ``cluster_centers_`` has them applied.
@@ -194,6 +195,7 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         MemoryError
             At once, if the fit would need more memory than is available.
         """
+        X, sample_weight = aligned(X=X, sample_weight=sample_weight)
         given, void = self._validated(X, reset=True)
         self.row_names_ = row_names_of(X)
         self.encoding_: Encoding | None = None
@@ -279,7 +281,9 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         edge inside the cluster.
         """
         check_is_fitted(self)
-        given, void = self._validated(self.encoding_(X) if self.encoding_ else X, reset=False)
+        if self.encoding_:
+            X = self.encoding_(X, self.allow_missing)
+        given, void = self._validated(X, reset=False)
         fitted = np.flatnonzero(self._weights)
         if is_missing := has_nan(given):
             table: Rows = np.array(dense(given), np.float64)
@@ -402,9 +406,8 @@ class ConvexClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def _validated(self, X: ArrayLike | Sparse, reset: bool) -> tuple[Rows, Mask]:
         """Floats, most often without a copy; and the rows without a value, which get a stand-in."""
         require_choice(self.metric, "metric", METRICS)
-        require_array(X, "X")
         finite, kinds = "allow-nan" if self.allow_missing else True, [np.float64, np.float32]
-        table: Rows = validate_data(
+        table: Rows = validated(
             self, X, reset=reset, accept_sparse="csr", dtype=kinds, ensure_all_finite=finite
         )
         return with_stand_ins(table)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from proxcert.model.arrays import Floats, Immutable, Indices, frozen
 from proxcert.model.gap import duality_gap
 from proxcert.model.graph import Graph, edge_lengths
+from proxcert.model.inputs import aligned
 from proxcert.model.norms import DUAL_EXPONENT, as_exponent, as_norm
 from proxcert.model.partition import centered, components, means, medians, totals
 from proxcert.model.solution import Certificate, Fusing, robust_diameter
@@ -43,6 +44,7 @@ class ClusteringProblem(Immutable):
     def __init__(
         self, X: ArrayLike, graph: Graph, norm: float = 2, sample_weight: ArrayLike | None = None
     ) -> None:
+        X, sample_weight = aligned(X=X, sample_weight=sample_weight)
         X = as_points(X)
         if not isinstance(graph, Graph):
             raise TypeError(

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from proxcert.model.arrays import Floats, Immutable, Indices, Mask, Matrix, Sparse, frozen
 from proxcert.model.graph import Graph
+from proxcert.model.inputs import columns_of, matched, rows_of
 from proxcert.model.jit import kernel
 from proxcert.model.partition import totals
 from proxcert.model.rounding import accurate_sum, gamma
@@ -53,6 +54,9 @@ class DenoisingProblem(Immutable):
         instance_graph: Graph,
         label_graph: Graph,
     ) -> None:
+        candidates = matched(
+            candidates, "candidates", rows_of(prior, "prior"), columns_of(prior, "prior")
+        )
         listed, graphs = as_sparse_labels(candidates, "candidates"), (instance_graph, label_graph)
         if (sizes := tuple(graph.n_nodes for graph in graphs)) != listed.shape:
             raise ValueError(f"the graphs have {sizes} nodes, but candidates is {listed.shape}")

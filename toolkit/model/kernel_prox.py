@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from proxcert.model.arrays import Floats
+from proxcert.model.inputs import columns_of, matched, rows_of
 from proxcert.model.jit import kernel
 from proxcert.model.kernel import Kernel, as_kernel
 from proxcert.model.rounding import accurate_sum, gamma
@@ -20,6 +21,8 @@ def as_prox_inputs(
     K: Kernel | ArrayLike, C: ArrayLike, tau: ArrayLike
 ) -> tuple[Kernel, Floats, Floats]:
     """The kernel, C of shape (n, k), and τ of shape (k,)."""
+    C = matched(C, "C", rows_of(K, "K"))
+    tau = matched(tau, "tau", columns_of(C, "C"))
     columns, taus = as_finite(C, "C", copy=False), as_finite(tau, "tau")
     refuse(taus <= 0, taus, "tau", "must be positive")
     factored = as_kernel(K)

@@ -11,8 +11,17 @@ from scipy.cluster import hierarchy
 from sklearn.preprocessing import StandardScaler
 
 from proxcert.clustering import ConvexBiclustering, ConvexClustering
-from proxcert.clustering._encoding import row_names_of
 from proxcert.model.arrays import Floats, Indices
+from proxcert.model.inputs import (
+    Labels,
+    as_numbers,
+    columns_of,
+    is_pandas,
+    matched,
+    rows_of,
+    unmasked,
+)
+from proxcert.model.inputs.estimators import fitted_columns, fitted_rows
 from proxcert.model.rows import Rows
 from proxcert.model.validation import as_count, dense, require_choice
 from proxcert.plot._shared import (
@@ -45,7 +54,8 @@ class _Side:
     shown: Indices
     linkage: Floats | None
     labels: Indices | None
-    names: list[str] | None
+    names: list[str] | None = None
+    index: Labels | None = None  # what annotations are matched to
 
 
 def clustermap(
@@ -71,11 +81,13 @@ def clustermap(
     ----------
     model : fitted ConvexClustering or ConvexBiclustering
     X : array_like, sparse matrix or DataFrame of the fitted shape, optional
-        The values to draw. By default, those that the model solved for.
+        The values to draw. By default, those that the model solved for. A DataFrame is matched to
+        the fitted rows and columns.
     scale : {"row", "column", None}
         Standardise each of these. That changes the colours, not the order of the model's trees.
     row_annotations, column_annotations : DataFrame, Series, dict or array_like, optional
-        Each column becomes a bar with a legend. A pandas index is matched to the names.
+        Each column becomes a bar with a legend. A pandas index is matched to that of the fitted
+        table, or to the names. A row or column that it lacks is grey.
     row_names, column_names : iterable, optional
         By default those of the DataFrame that was fitted, or of ``X``. As many are shown as fit.
     max_rows, max_columns : int
@@ -94,18 +106,14 @@ def clustermap(
 
     require(model, "model", ConvexClustering, ConvexBiclustering)
     require_choice(scale, "scale", ["row", "column", None])
-    table = _table(model, X)
+    solved = model._observed() if isinstance(model, ConvexClustering) else model.path_.problem.X
+    row_index, column_index = _fitted_labels(model, solved.shape[0])
+    X = matched(X, "X", row_index, column_index)
+    table = solved if X is None else _table(X, solved.shape)
     most = as_count(max_rows, "max_rows"), as_count(max_columns, "max_columns")
     rows, columns = sides = _sides(model, table, *most)
-    fitted = getattr(model, "feature_names_in_", None)
-    if isinstance(model, ConvexClustering) and model.encoding_:
-        fitted = model.encoding_.names
-    for side, *choices in (
-        (rows, row_names, row_names_of(X), model.row_names_),
-        (columns, column_names, getattr(X, "columns", None), fitted),
-    ):
-        names = next((each for each in choices if each is not None), None)
-        side.names = None if names is None else as_names(names, side.count, side.thing)
+    _name(rows, row_names, row_index, rows_of(X, "X"))
+    _name(columns, column_names, column_index, columns_of(X, "X"))
     values = _scaled(table, rows.shown, columns.shown, scale)
     if columns.linkage is None and len(columns.shown) > 1:
         columns.linkage = hierarchy.average(np.nan_to_num(values - _means(values, 0)).T)
@@ -141,11 +149,34 @@ def clustermap(
     return grid
 
 
-def _table(model: ConvexClustering | ConvexBiclustering, X: Any) -> Rows:
-    own = model._observed() if isinstance(model, ConvexClustering) else model.path_.problem.X
-    if X is not None and np.shape(X) != own.shape:
-        raise ValueError(f"X must have the fitted shape, {own.shape}, not {np.shape(X)}")
-    return own if X is None else X.tocsr() if hasattr(X, "tocsr") else np.asarray(X, np.float64)
+def _fitted_labels(
+    model: ConvexClustering | ConvexBiclustering, n_rows: int
+) -> tuple[Labels | None, Labels | None]:
+    """Those of the rows and of the columns that the model solved for."""
+    rows = fitted_rows(model, n_rows)
+    if isinstance(model, ConvexClustering) and model.encoding_:
+        return rows, Labels.named(model.encoding_.names, "the fitted table", "column")
+    return rows, fitted_columns(model)
+
+
+def _table(X: Any, shape: tuple[int, ...]) -> Rows:
+    table: Rows = X.tocsr() if hasattr(X, "tocsr") else as_numbers(X, "X", allow_missing=True)
+    if table.shape != shape:
+        raise ValueError(f"X must have the fitted shape, {shape}, not {table.shape}")
+    return table
+
+
+def _name(
+    side: _Side, names: Iterable[object] | None, fitted: Labels | None, drawn: Labels | None
+) -> None:
+    """Set a side's names and index, from those that were given, fitted, or came with ``X``."""
+    known = [labels for labels in (drawn, fitted) if labels is not None]
+    named = [labels for labels in known if not labels.is_default]
+    side.index = next(iter(named or known), None)
+    if names is not None:
+        side.names = as_names(names, side.count, side.thing, side.index)
+    elif named:
+        side.names = named[0].texts().tolist()
 
 
 def _sides(
@@ -160,14 +191,14 @@ def _sides(
     else:
         spreads = (some.power(2).mean(axis=0) - np.square(some.mean(axis=0))).ravel()
     shown = np.sort(np.argsort(-np.ravel(spreads), kind="stable")[:most_columns])
-    return rows, _Side("column", table.shape[1], shown, None, None, None)
+    return rows, _Side("column", table.shape[1], shown, None, None)
 
 
 def _clustered(thing: str, labels: Indices, linkage: Floats, most: int) -> _Side:
     linkage = pruned(linkage, shown := sample(labels, most), labels[shown])
     if (positive := linkage[linkage[:, 2] > 0, 2]).size:
         linkage[:, 2] = np.log(np.maximum(linkage[:, 2] / (np.quantile(positive, 0.02) / 2), 1))
-    return _Side(thing, len(labels), shown, linkage, labels, None)
+    return _Side(thing, len(labels), shown, linkage, labels)
 
 
 def _means(table: Floats, axis: int) -> Floats:
@@ -198,21 +229,43 @@ def _colours(values: Floats, scale: str | None) -> dict[str, Any]:
     return {"vmin": low, "vmax": high, "cmap": cmap, "cbar_kws": bar}
 
 
-def _bars(side: _Side, given: Any, legends: list[tuple[str, list[str], Any]]) -> dict[str, Floats]:
-    """Each bar's colours, with the clusters last. Its legend is added to the list."""
+def _annotations(side: _Side, given: Any) -> list[tuple[object, Any]]:
+    """Each annotation's title, and a Series of its values in the order of the table."""
     import pandas as pd
 
-    name, bars = f"{side.thing}_annotations", {}
-    is_plain = given is not None and not isinstance(given, Mapping | pd.DataFrame)
-    frame = pd.DataFrame({getattr(given, "name", None) or "group": given} if is_plain else given)
-    if side.names and not isinstance(frame.index, pd.RangeIndex) and frame.index.is_unique:
-        frame = frame.set_axis(frame.index.map(str))
-        if not frame.index.isin(side.names).any():
-            raise ValueError(f"the index of {name} has none of the {side.thing}s' names")
-        frame = frame.reindex(side.names)
-    if len(frame.columns) and len(frame) != side.count:
-        raise ValueError(f"{name} must have {side.count} entries, not {len(frame)}")
-    for title, cells in frame.items():
+    if given is None:
+        return []
+    if not isinstance(given, Mapping | pd.DataFrame):
+        title = getattr(given, "name", None)
+        given = {"group" if title is None else title: given}
+    name, found = f"{side.thing}_annotations", []
+    for title, cells in given.items():
+        if isinstance(cells, Mapping):
+            cells = pd.Series(cells)
+        places = _places(side, Labels(cells.index, name, "row")) if is_pandas(cells) else None
+        cells = pd.Series(unmasked(cells, name, allow_missing=True)).reset_index(drop=True)
+        if places is not None:
+            cells = cells.reindex(places)  # the place −1 becomes a missing value
+        if len(cells) != side.count:
+            raise ValueError(f"{name} must have {side.count} entries, not {len(cells)}")
+        found.append((title, cells))
+    return found
+
+
+def _places(side: _Side, given: Labels) -> Indices | None:
+    """Where each row or column is in an annotation, whose index may also hold the shown names."""
+    index = side.index
+    if side.names and not given.is_default:
+        shown = Labels.named(side.names, f"the {side.thing}s' names", side.thing)
+        if index is None or set(given.texts()).isdisjoint(index.texts()):
+            index = shown
+    return None if index is None else index.places_in(given, allow_absent=True)
+
+
+def _bars(side: _Side, given: Any, legends: list[tuple[str, list[str], Any]]) -> dict[str, Floats]:
+    """Each bar's colours, with the clusters last. Its legend is added to the list."""
+    bars = {}
+    for title, cells in _annotations(side, given):
         if cells.dtype.kind in "iuf" and cells.nunique() > _FEW_NUMBERS:
             ramp = colormaps[_RAMPS[len(legends) % len(_RAMPS)]].with_extremes(bad=PALE)
             low, high, marks = cells.min(), cells.max(), np.linspace(0, 1, 3)

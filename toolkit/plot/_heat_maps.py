@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from proxcert.clustering import ConvexBiclustering
 from proxcert.model.arrays import Mask
+from proxcert.model.inputs import Labels, matched
+from proxcert.model.inputs.estimators import fitted_rows
 from proxcert.model.validation import as_count
 from proxcert.plot._shared import as_names, axes, limits, require, sample, share
 from proxcert.pml import PartialMultiLabelClassifier
@@ -78,7 +80,8 @@ def confidences(
     require(model, "model", PartialMultiLabelClassifier)
     confidence, shown = model.confidence_, slice(as_count(max_rows, "max_rows"))
     n, n_labels = confidence.shape
-    texts = as_names(model.classes_ if names is None else names, n_labels, "label")
+    classes = Labels.named(model.classes_, "classes_", "label") if model._is_named else None
+    texts = as_names(model.classes_ if names is None else names, n_labels, "label", classes)
     listed = confidence > 0 if candidates is None else _as_mask(candidates, "candidates", model)
     false = None if truth is None else listed & ~_as_mask(truth, "truth", model)
 
@@ -97,6 +100,7 @@ def confidences(
 
 
 def _as_mask(labels: ArrayLike, name: str, model: PartialMultiLabelClassifier) -> Mask:
+    labels = matched(labels, name, fitted_rows(model, len(model.confidence_)))
     mask = model._aligned(as_tagging(labels, name)).astype(bool).toarray()
     if mask.shape != (shape := model.confidence_.shape):
         raise ValueError(f"{name} must have the shape of confidence_, {shape}, not {mask.shape}")

@@ -133,7 +133,7 @@ def dendrogram(
     """
     tree = Tree(source, labels)
     n = len(tree.labels)
-    texts = None if names is None else as_names(names, n, "row")
+    texts = None if names is None else as_names(names, n, "row", tree.rows)
     if max_rows is None:
         max_rows = _MOST_NAMED_ROWS if texts else _MOST_ROWS
     rows = sample(tree.core, max_rows)

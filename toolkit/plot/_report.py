@@ -77,7 +77,7 @@ def report(
     require(model, "model", ConvexClustering)
     tree, labels = Tree(model, None), model.labels_
     given = model.row_names_ if names is None else names
-    texts = None if given is None else as_names(given, len(labels), "row")
+    texts = None if given is None else as_names(given, len(labels), "row", tree.rows)
     plane = tree.plane(X := tree.points())
     near = np.flatnonzero(plane.near & ~model._blank)
     rows = near[sample(labels[near], _MOST_POINTS)]

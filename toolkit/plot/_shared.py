@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from proxcert.clustering._sample import strays
 from proxcert.model.arrays import Floats, Indices
+from proxcert.model.inputs import Labels, matched, text_of, unmasked
 from proxcert.model.partition import first_members
 from proxcert.model.validation import as_count, as_kind, refuse
 
@@ -32,9 +33,11 @@ def require(value: object, name: str, *kinds: type) -> None:
         check_is_fitted(value)
 
 
-def as_names(names: Iterable[object], count: int, thing: str) -> list[str]:
-    """One string for each of ``count`` things."""
-    texts = [str(name) for name in names]
+def as_names(
+    names: Iterable[object], count: int, thing: str, fitted: Labels | None = None
+) -> list[str]:
+    """One string for each of ``count`` things. A Series is matched to their ``fitted`` labels."""
+    texts = [str(name) for name in unmasked(matched(names, "names", fitted), "names")]
     if len(texts) != count:
         raise ValueError(f"names must have {count} entries, one a {thing}, not {len(texts)}")
     return texts
@@ -50,7 +53,9 @@ def as_categories(labels: Any, name: str, count: int) -> tuple[Indices, list[str
     """Integers from −1 up as they are. Any others get codes and names, with −1 for missing."""
     if np.shape(labels) != (count,):
         raise ValueError(f"{name} must have shape {(count,)}, not {np.shape(labels)}")
+    labels = unmasked(labels, name, allow_missing=True)
     if (values := np.asarray(labels)).dtype.kind in "iuf" and not hasattr(labels, "cat"):
+        values = np.where(np.isnan(values), -1, values)
         refuse(
             (values % 1 != 0) | (values < -1), values, name, "must be names, or integers from −1 up"
         )
@@ -63,7 +68,7 @@ def factorized(labels: Any) -> tuple[Indices, list[str]]:
     import pandas as pd
 
     codes, names = pd.factorize(pd.Series(labels), sort=True)
-    return codes, list(map(str, names))
+    return codes, list(map(text_of, names))
 
 
 def key(on: Axes | Figure, names: list[str], shades: Any = None, **options: Any) -> Legend:

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from proxcert.clustering import ConvexClustering
 from proxcert.fast import ClusteringPath, SumOfNormsPath
 from proxcert.model.arrays import Floats, Indices
+from proxcert.model.inputs import Labels, matched
+from proxcert.model.inputs.estimators import fitted_rows
 from proxcert.plot._shared import MOST_BADGES, Plane, as_categories, require
 
 Source = ConvexClustering | ClusteringPath | SumOfNormsPath
@@ -21,6 +23,8 @@ class Tree:
     ----------
     labels, core : ndarray of shape (n,)
         The clusters. In ``core``, rows that were attached after the cut have −1.
+    rows : Labels or None
+        Those of the table that a model was fitted to.
     categories : list of str
         The labels' names, if they were given as such.
     cuts : dict
@@ -41,11 +45,15 @@ class Tree:
         self.heights = np.where(lambdas > 0, lambdas, lambdas[1] / 4 if len(lambdas) > 1 else 1)
 
         n = len(path.problem.X)
+        self.rows: Labels | None = None
+        if isinstance(source, ConvexClustering):
+            self.rows = fitted_rows(source, n)
         self.labels: Indices = np.zeros(n, int)
         self.core = self.labels
         self.cuts: dict[int, int] = {}
         self.categories: list[str] = []
         if labels is not None:
+            labels = matched(labels, "labels", self.rows)
             self.labels, self.categories = as_categories(labels, "labels", n)
             self.core = self.labels
         elif isinstance(source, ConvexClustering):

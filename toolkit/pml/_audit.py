@@ -9,14 +9,16 @@ from scipy.special import logit
 from sklearn.utils import check_array, check_random_state, gen_batches
 
 from proxcert.model.arrays import Floats, Indices, Mask, Matrix, Sparse
-from proxcert.model.validation import as_shaped, refuse
+from proxcert.model.inputs import aligned, is_pandas
+from proxcert.model.inputs.estimators import checkable
 from proxcert.pml import _gibbs
 from proxcert.pml._features import Features
 from proxcert.pml._findings import Audit
 from proxcert.pml._noise import Entries, NoiseModel
+from proxcert.pml._probabilities import with_names, with_probabilities
 from proxcert.pml._ridge import Ridge
 from proxcert.pml._tag_sets import Scores, TagSets
-from proxcert.pml._tags import Tagging, as_tagging
+from proxcert.pml._tags import as_tagging
 from proxcert.pml._training import merged
 
 _SURE = 0.8  # a ridge score above this says no more
@@ -51,24 +53,26 @@ def audit(
     X : array_like, sparse matrix or DataFrame, of shape (n, p)
         May be None, if ``probabilities`` are given.
     Y : array_like, sparse matrix, DataFrame, or n lists, sets or strings
-        The tags, in any form that `PartialMultiLabelClassifier` takes.
+        The tags, in any form that `PartialMultiLabelClassifier` takes. The result has its rows in
+        this order; other pandas inputs are matched to its index.
     probabilities : array_like of shape (n, n_labels), optional
         Your own model's, each row's from a fit without that row, as by ``cross_val_predict``. They
-        replace leave-one-out kernel ridge. A DataFrame is matched by its columns' names.
+        replace leave-one-out kernel ridge. A DataFrame is matched by its columns' names. If ``Y``
+        lists the tags, there may also be columns for tags that no row has.
     label_names : array_like of shape (n_labels,), optional
-        By default those in ``Y``. Tags from lists are in sorted order.
+        By default those in ``Y``. Tags from lists are in sorted order. Names that include every
+        tag set the order of the columns; any others rename the tags.
     random_state : int, RandomState or None
     """
+    Y, X, probabilities = aligned(Y=Y, X=X, probabilities=probabilities)
     tags, rng = as_tagging(Y, "Y"), check_random_state(random_state)
-    (n, n_labels), names = tags.table.shape, tags.names if label_names is None else label_names
-    if np.shape(names) != (n_labels,):
-        raise ValueError(f"label_names must have shape {(n_labels,)}, not {np.shape(names)}")
     if probabilities is not None:
-        expected = _as_probabilities(probabilities, tags)
+        tags, names, expected = with_probabilities(tags, label_names, probabilities)
         evidence = logit(expected.clip(_LEAST_DOUBT, 1 - _LEAST_DOUBT))
     elif X is None:
         raise ValueError("pass the features X, or your own model's probabilities=")
     else:
+        tags, names = with_names(tags, label_names)
         expected = _held_out(X, tags.table, rng)
         evidence = np.minimum(expected, _SURE)
     evidence -= evidence.mean()
@@ -81,7 +85,8 @@ def audit(
         return Scores(u, s, sums[rows] - sums.mean()), Y > 0
 
     wrong, cells = _posterior(part, tags.table, rng)
-    rows = next((each.index for each in (Y, X) if hasattr(each, "iloc")), np.arange(n))
+    n = len(wrong)
+    rows = next((each.index for each in (Y, X, probabilities) if is_pandas(each)), np.arange(n))
     kinds = {"added": cells[1:, 0], "dropped": cells[0, 1:], "swapped": cells[1:, 1:]}
     noise = {kind: float(each.sum()) / n for kind, each in kinds.items()}
     wrong, given = wrong.take(np.argsort(order), axis=1), tags.table.astype(bool).toarray()
@@ -89,21 +94,11 @@ def audit(
 
 
 def _held_out(X: ArrayLike | Sparse, Y: Matrix, rng: np.random.RandomState) -> Floats:
-    rows = check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X")
+    rows = check_array(checkable(X), accept_sparse="csr", dtype=np.float64, input_name="X")
     training = merged(rows, Y, np.ones(rows.shape[0]))
     held_out = Ridge(training, Features(training), rng).held_out(training.Y)
     scores = [held_out(batch) for batch in gen_batches(len(training.counts), _LEAST_ROWS)]
     return np.concatenate(scores).take(training.which, axis=0)
-
-
-def _as_probabilities(given: Any, tags: Tagging) -> Floats:
-    if hasattr(given, "columns") and set(given.columns) == set(tags.names.tolist()):
-        given = given[tags.names.tolist()]
-    elif isinstance(given, list) and all(np.shape(each)[1:] == (2,) for each in given):
-        given = np.column_stack([np.asarray(each)[:, 1] for each in given])  # a table a label
-    table = as_shaped(given, "probabilities", tags.table.shape)
-    refuse((table < 0) | (table > 1), table, "probabilities", "must lie between 0 and 1")
-    return table
 
 
 def _posterior(

@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, is_regressor
 from sklearn.utils import Tags, _safe_indexing, check_random_state, gen_batches
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from proxcert.model import Graph
 from proxcert.model.arrays import Floats, Matrix, Sparse
+from proxcert.model.inputs import aligned, row_names_of, unmasked
+from proxcert.model.inputs.estimators import in_fitted_order, validated
 from proxcert.model.rows import Rows, owners, with_entries
 from proxcert.model.validation import (
     as_count,
@@ -74,6 +76,8 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         The duality gap of the denoising problem.
     classes_ : ndarray of shape (n_labels,)
         The labels' names, or their places if they have none.
+    row_names_ : ndarray of shape (n,), or None
+        The index of a pandas input, as text, unless it is the default 0, 1, 2, ….
     """
 
     def __init__(
@@ -102,9 +106,11 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         as ``"a;b"``. Any other 1-D ``y`` is taken as ordinary classes: one candidate a row.
         A whole ``sample_weight`` is the same as so many copies of the row.
         """
+        X, y, sample_weight = aligned(X=X, y=y, sample_weight=sample_weight)
         self._require_valid(sample_weight)
         missing_y = None if y is None else "no_validation"
-        raw = validate_data(self, X, missing_y, accept_sparse="csr", dtype=np.float64)
+        raw = validated(self, X, missing_y, reset=True, accept_sparse="csr", dtype=np.float64)
+        self.row_names_ = row_names_of(X)
         tags, given = as_tagging(y, "y"), _given(X, raw)
         self.classes_, self._is_named, self._codes = tags.names, tags.is_named, tags.codes
         whole = merged(raw, tags.table, as_sample_weight(sample_weight, raw.shape[0]))
@@ -143,7 +149,8 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         For ordinary classes, each row sums to 1.
         """
         check_is_fitted(self)
-        raw = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        X = in_fitted_order(self, X)
+        raw = validated(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
         given, found = _given(X, raw), np.empty((raw.shape[0], len(self.classes_)))
         for rows in gen_batches(len(found), _BATCH):
             found[rows] = self._probabilities(raw[rows], _safe_indexing(given, rows))
@@ -173,6 +180,8 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
 
     def score(self, X: ArrayLike | Sparse, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows whose predicted labels are exactly ``y``, in any form that fits."""
+        X, y, sample_weight = aligned(X=X, y=y, sample_weight=sample_weight)
+        sample_weight = unmasked(sample_weight, "sample_weight")
         predicted, tags = self.predict(X), as_tagging(y, "y")
         if self._codes is None:
             return float(super().score(X, y, sample_weight))
@@ -182,7 +191,8 @@ class PartialMultiLabelClassifier(ClassifierMixin, BaseEstimator):  # type: igno
 
     def _aligned(self, tags: Tagging) -> Matrix:
         """With the columns of ``classes_``, if names tell which is which."""
-        return tags.under(self.classes_) if tags.is_named and self._is_named else tags.table
+        is_by_name = self._is_named and tags.is_matched_by_name(self.classes_)
+        return tags.under(self.classes_) if is_by_name else tags.table
 
     def _require_valid(self, sample_weight: ArrayLike | None) -> None:
         require_choice(self.affinity, "affinity", ["knn", "low_rank", None])

@@ -11,10 +11,12 @@ from sklearn.model_selection import KFold
 from sklearn.utils import _safe_indexing, check_array
 
 from proxcert.model.arrays import Floats, Indices, Matrix, Sparse
+from proxcert.model.inputs import aligned, columns_of, is_pandas, matched
+from proxcert.model.inputs.estimators import checkable
 from proxcert.model.rows import Rows
 from proxcert.model.validation import as_count, as_jobs, as_labels, as_sample_weight, as_shaped
 from proxcert.pml._classifier import PartialMultiLabelClassifier
-from proxcert.pml._tags import as_tagging
+from proxcert.pml._tags import as_tagging, keys_of
 
 
 def add_false_candidates(labels: ArrayLike, n_false: int = 2, seed: int = 0) -> Indices:
@@ -45,6 +47,10 @@ def multilabel_metrics(
         The true and the predicted labels, coded 0/1 or −1/+1.
     scores : array_like of shape (n, n_labels)
     """
+    labels, scores, predicted = aligned(labels=labels, scores=scores, predicted=predicted)
+    columns = columns_of(labels, "labels") or columns_of(scores, "scores")
+    scores = matched(scores, "scores", columns=columns)
+    predicted = matched(predicted, "predicted", columns=columns)
     truth = as_labels(labels, "labels")
     guessed = as_shaped(as_labels(predicted, "predicted"), "predicted", truth.shape) > 0
     mixed = truth.any(axis=1) & ~truth.all(axis=1)
@@ -89,14 +95,16 @@ def cross_validate(
     n_jobs : int, optional
         The number of joblib workers for the folds; −1 for all.
     """
-    table: Any = X if hasattr(X, "iloc") else check_array(X, "csr", ensure_all_finite=False)
+    X, candidates, labels, sample_weight = aligned(
+        X=X, candidates=candidates, labels=labels, sample_weight=sample_weight
+    )
+    table: Any = X if is_pandas(X) else check_array(checkable(X), "csr", ensure_all_finite=False)
     listed = as_tagging(candidates, "candidates")
     true = listed if labels is None else as_tagging(labels, "labels")
     given, truth = listed.table, true.table
-    if listed.is_named and true.is_named:
-        names = np.array(
-            list(dict.fromkeys([*listed.names.tolist(), *true.names.tolist()])), object
-        )
+    if listed.is_named and true.is_matched_by_name(listed.names):
+        is_new = ~np.isin(keys_of(true.names), keys_of(listed.names))
+        names = np.array([*keys_of(listed.names), *keys_of(true.names[is_new])], object)
         given, truth = listed.under(names), true.under(names)
     if truth.shape != given.shape or table.shape[0] != given.shape[0]:
         raise ValueError(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Hashable, Iterable, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Number
 from typing import Any
 
@@ -13,6 +13,7 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from proxcert.model.arrays import Matrix
+from proxcert.model.inputs import Labels, columns_of, text_of, unmasked
 from proxcert.model.validation import as_sparse_labels, dense
 
 Names = NDArray[Any]
@@ -35,24 +36,60 @@ class Tagging:
         Whether the names are the user's, and not the columns' places.
     codes : ndarray of shape (2,), or None
         How to write absent and present. None for ordinary classes, of which a row has one.
+    is_table : bool
+        Whether it came with a column for each tag, so that no further tag can exist.
+    columns : Labels or None
+        Those of a DataFrame with a column for each tag.
     """
 
     table: Matrix
     names: Names
     is_named: bool
     codes: Names | None
+    is_table: bool = False
+    columns: Labels | None = None
 
     def under(self, names: Names) -> Matrix:
         """The table with these columns. Tags of other names are left out."""
-        places = {name: k for k, name in enumerate(names.tolist())}
-        kept = [(k, places[name]) for k, name in enumerate(self.names.tolist()) if name in places]
+        own, wanted = keys_of(self.names), keys_of(names)
+        if own == wanted:
+            return self.table
+        places = {name: k for k, name in enumerate(wanted)}
+        if len(places) < len(wanted) or len(set(own)) < len(own):
+            raise ValueError("the tags cannot be matched by name, as two of them have the same one")
+        kept = [(k, places[name]) for k, name in enumerate(own) if name in places]
         old, new = np.array(kept, int).reshape(-1, 2).T
         move = sparse.csr_array((np.ones(len(old)), (old, new)), (len(self.names), len(names)))
         return (self.table @ move).sorted_indices()
 
+    def among(self, names: Names) -> "Tagging":
+        """The same tags, with a column for each of these names."""
+        return replace(self, table=self.under(names), names=names, columns=None)
+
+    def is_matched_by_name(self, names: Names) -> bool:
+        """Whether names tell which of these tags is which of those, or only places do."""
+        if self.columns is None:
+            return self.is_named
+        own, wanted = set(keys_of(self.names)), set(keys_of(names))
+        places = set(keys_of(np.arange(len(names))))
+        if own != wanted and len(self.names) == len(names) and places in (own, wanted):
+            return False
+        if not own & wanted:
+            raise ValueError(
+                f"{self.columns.owner} has none of the tags' names; to pair its columns by "
+                "position, pass it as an array, with .to_numpy()"
+            )
+        return True
+
+
+def keys_of(names: Iterable[object]) -> list[str]:
+    """Tags as they are compared: 2, 2.0 and "2" are one, and so is a date in any unit."""
+    return [text_of(name) for name in names]
+
 
 def as_tagging(y: Any, name: str) -> Tagging:
     """Read any of the forms. Lists of numbers that are all as long count as a table."""
+    y = unmasked(y, name)
     if isinstance(y, list | tuple) and _are_tag_lists(y):
         return of_lists(y, name)
     values: Any = y if sparse.issparse(y) else np.asarray(y)
@@ -61,13 +98,18 @@ def as_tagging(y: Any, name: str) -> Tagging:
         kind = values.dtype if values.dtype != object else np.int64
         codes = np.array([min(values.min(), 0), 1], kind)
         names = np.array(getattr(y, "columns", range(table.shape[1])))
-        return Tagging(table, names, hasattr(y, "columns"), codes)
+        return Tagging(
+            table, names, hasattr(y, "columns"), codes, is_table=True, columns=columns_of(y, name)
+        )
     cells = np.asarray(y, object).ravel().tolist() if values.dtype.kind in "OUT" else []
     if any(isinstance(cell, _COLLECTIONS) for cell in cells):
         return of_lists(cells, name) if _are_tag_lists(cells) else as_tagging(np.array(cells), name)
     texts = {cell for cell in cells if isinstance(cell, str)}
     if (mark := separator_of(texts)) or any(map(is_printed, texts)):
-        return of_lists([split(c, mark) if isinstance(c, str) else c for c in cells], name)
+        tags: dict[str, Sequence[object]] = {text: split(text, mark) for text in texts}
+        if all(map(_is_printed_numbers, texts)):
+            tags = {text: [int(tag) for tag in split(text, mark)] for text in texts}
+        return of_lists([tags[cell] if isinstance(cell, str) else cell for cell in cells], name)
     classes = column_or_1d(dense(values), warn=True)
     assert_all_finite(classes, input_name=name)
     check_classification_targets(classes)
@@ -117,6 +159,11 @@ def split(cell: str, mark: str | None) -> list[str]:
             tag if tag.isdecimal() else tag[1:-1] for tag in re.findall(rf"{_QUOTED}|\d+", cell)
         ]
     return [tag for piece in (cell.split(mark) if mark else [cell]) if (tag := piece.strip())]
+
+
+def _is_printed_numbers(cell: str) -> bool:
+    """Whether a cell is blank, or a printed list with no quoted tag, such as ``[0, 10]``."""
+    return not cell.strip() or bool(is_printed(cell) and not re.search(_QUOTED, cell))
 
 
 def _are_tag_lists(rows: Sequence[object]) -> bool:

@@ -6,7 +6,13 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from proxcert.model.inputs.labels import Labels, columns_of, is_pandas, matched
-from proxcert.model.inputs.values import as_numbers, require_array, require_no_dates, unmasked
+from proxcert.model.inputs.values import (
+    as_numbers,
+    plain_array,
+    require_array,
+    require_no_dates,
+    unmasked,
+)
 
 
 def validated(model: Any, X: Any, y: Any = "no_validation", *, reset: bool, **options: Any) -> Any:
@@ -19,6 +25,8 @@ def validated(model: Any, X: Any, y: Any = "no_validation", *, reset: bool, **op
         model._fitted_on_pandas = is_pandas(X)
     else:
         X = in_fitted_order(model, X)
+    y = unmasked(y, "y")
+    require_no_dates(y, "y")
     allow_missing = options.get("ensure_all_finite") == "allow-nan"
     return validate_data(model, checkable(X, allow_missing), y, reset=reset, **options)
 
@@ -27,6 +35,8 @@ def checkable(X: Any, allow_missing: bool = False) -> Any:
     """X in a form that scikit-learn's checks read rightly: no mask, no dates, names as text."""
     require_array(X, "X")
     X = unmasked(X, "X", allow_missing=allow_missing)
+    if isinstance(X, list | tuple | np.ndarray):
+        return plain_array(X, "X")
     require_no_dates(X, "X")
     columns = columns_of(X, "X")
     if columns is None:
@@ -43,9 +53,11 @@ def in_fitted_order(model: Any, X: Any) -> Any:
 
     Any other input is returned as it is, for scikit-learn to say which names differ.
     """
-    fitted = fitted_columns(model)
     given = columns_of(X, "X")
-    if fitted is None or given is None or given.index.equals(fitted.index):
+    if given is None:
+        return X
+    fitted = fitted_columns(model)
+    if fitted is None or given.index.equals(fitted.index):
         return X
     has_same_names = sorted(given.texts()) == sorted(fitted.texts())
     return matched(X, "X", columns=fitted) if has_same_names else X

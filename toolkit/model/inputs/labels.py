@@ -30,6 +30,10 @@ def text_of(label: object) -> str:
     """A label or a category as text, spelt alike for equal values such as 2 and 2.0."""
     if isinstance(label, tuple):
         return f"({', '.join(map(text_of, label))})"
+    if isinstance(label, np.datetime64):
+        import pandas as pd
+
+        return str(pd.Timestamp(label))
     if isinstance(label, float | np.floating) and float(label).is_integer():
         return str(int(label))
     return str(label)
@@ -133,7 +137,7 @@ class Labels:
             )
         counting = self if self.is_default else given
         axis = "index" if self.thing == "row" else "columns"
-        selection = "labels" if self.thing == "row" else ":, labels"
+        selection = "labels" if given.thing == "row" else ":, labels"
         return (
             f"the {self.thing} labels of {given.owner} differ in order or number from those of "
             f"{self.owner}, and {counting.owner} has the default labels 0, 1, 2, …, which may be "

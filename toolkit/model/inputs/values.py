@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from proxcert.model.arrays import Floats
@@ -54,6 +55,9 @@ def require_no_dates(values: Any, name: str) -> None:
     """Refuse dates and durations, which NumPy would count in whatever unit they are stored in."""
     if is_pandas(values) and values.ndim == 2:
         dtypes = set(values.dtypes)
+    elif isinstance(values, np.ndarray) and values.dtype == object:
+        kinds = set(map(type, values.flat))
+        dtypes = {np.dtype(kind) for kind in kinds & {np.datetime64, np.timedelta64}}
     else:
         dtypes = {getattr(values, "dtype", None)}
     for dtype in dtypes:
@@ -65,6 +69,22 @@ def require_no_dates(values: Any, name: str) -> None:
             )
 
 
+def plain_array(values: Any, name: str) -> NDArray[Any]:
+    """An input without a mask as an array that holds no dates, and NaN for ``pandas.NA``."""
+    require_no_dates(values, name)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:  # rows of unequal length
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+    require_no_dates(array, name)
+    if array.dtype != object:
+        return array
+
+    import pandas as pd
+
+    return np.where(pd.isna(array), np.nan, array)
+
+
 def as_numbers(values: Any, name: str, *, allow_missing: bool = False, copy: bool = True) -> Floats:
     """A dense input as real numbers in C order, with NaN for pandas' missing values.
 
@@ -73,16 +93,10 @@ def as_numbers(values: Any, name: str, *, allow_missing: bool = False, copy: boo
     if sparse.issparse(values):
         raise TypeError(f"{name} must be dense; pass {name}.toarray()")
     require_array(values, name)
-    values = unmasked(values, name, allow_missing=allow_missing)
-    require_no_dates(values, name)
+    array = plain_array(unmasked(values, name, allow_missing=allow_missing), name)
     try:
-        array = np.asarray(values)
-        if array.dtype == object:
-            array = _without_na(array)
         if array.dtype.kind == "c":
             raise TypeError("it is complex")
-        if array.dtype.kind in _TIME_KINDS:
-            raise TypeError("it holds dates or durations")
         return np.array(array, np.float64, order="C", copy=copy or None)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
@@ -110,10 +124,3 @@ def as_days(values: Any, name: str) -> Any:
     if times.hasnans:
         raise ValueError(f"{name} must not contain NaT, but {name}[{times.isna().argmax()}] is NaT")
     return (times - times.min()).to_numpy() / np.timedelta64(1, "D")
-
-
-def _without_na(cells: Any) -> Any:
-    """Objects with NaN for ``pandas.NA``, which has no value as a float."""
-    import pandas as pd
-
-    return np.where(pd.isna(cells), np.nan, cells)
