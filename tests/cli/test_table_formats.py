@@ -9,7 +9,6 @@ import zipfile
 from decimal import Decimal
 from functools import partial
 
-import anndata
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -120,8 +119,18 @@ def test_saved_values_of_formulas_count_unless_all_are_placeholders(path):
     with_saved_values(save_book(path, data=rows), [b"<v>0</v>", b"<v>8</v>", b"<v>3</v>"])
     assert read_table(path).X[:, 2].tolist() == [0, 8, 3]
     with_saved_values(save_book(path, data=rows), [b"<v>0</v>"] * 3)
-    with pytest.raises(ValueError, match="row 2, column 'z': the formula has no value"):
+    with pytest.raises(ValueError, match="row 2, column 'z': every formula is saved as 0"):
         read_table(path)
+
+
+def test_formulas_that_a_spreadsheet_found_to_be_zero_are_read(path):
+    save_book(path, data=beside(ROWS, "z", "=1-1", "=0", "=2*0"))
+    book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()))
+    book.calculation.fullCalcOnLoad = None  # as a spreadsheet saves it
+    book.save(path)
+    table = read_table(with_saved_values(path, [b"<v>0</v>"] * 3))
+    assert table.X[:, 2].tolist() == [0, 0, 0]
+    assert "every one is 0" in table.notes[0]
 
 
 def test_one_of_several_sheets_must_be_named(path):
@@ -238,8 +247,8 @@ def test_names_stay_text_in_delimited_output(named, tmp_path, name, separator):
     lines = (tmp_path / name).read_text("utf-8").splitlines()
     header, *rows = csv.reader(lines, delimiter=separator)
     assert header == ["name", "x", "Cluster (input)", "cluster"]
-    assert rows[0] == ["'007", "0.5", "0", "-1"]
-    assert [row[0] for row in rows] == [f"'{name}" for name in NAMES[:7]] + NAMES[7:]
+    assert rows[0] == ["007", "0.5", "0", "-1"]
+    assert [row[0] for row in rows] == ["'" * (name[0] in "=@") + name for name in NAMES]
 
 
 def test_typed_output_keeps_names_and_numbers(named, tmp_path):
@@ -288,17 +297,12 @@ def test_a_cell_too_long_for_a_sheet_is_not_cut(tmp_path):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
-def test_matrices_stay_as_they_are_stored(tmp_path, form):
-    rows = pd.DataFrame({"kind": pd.Categorical(["u", "v", "u"]), "depth": [5, 9, 7]}, list("abc"))
-    anndata.AnnData(form(X), rows, pd.DataFrame(index=["x", "y"])).write_h5ad(tmp_path / "a.h5ad")
-    mmwrite(tmp_path / "a.mtx", form(X))
-    for name in ("a.mtx", "a.h5ad"):
-        table, flipped = (read_table(tmp_path / name, Options(transpose=t)) for t in (False, True))
-        assert sparse.issparse(table.X) == (form is not np.asarray)
-        np.testing.assert_array_equal(sparse.csr_array(table.X).toarray(), X)
-        np.testing.assert_array_equal(sparse.csr_array(flipped.X).toarray(), X.T)
-    assert (table.row_names(), table.names[1:]) == (["a", "b", "c"], ["kind", "depth"])
-    assert (flipped.row_names(), flipped.features[0].name) == (["x", "y"], "a")
+def test_matrix_market_stays_as_it_is_stored(tmp_path, form):
+    mmwrite(path := tmp_path / "a.mtx", form(X))
+    table, flipped = (read_table(path, Options(transpose=t)) for t in (False, True))
+    assert sparse.issparse(table.X) == (form is not np.asarray)
+    np.testing.assert_array_equal(sparse.csr_array(table.X).toarray(), X)
+    np.testing.assert_array_equal(sparse.csr_array(flipped.X).toarray(), X.T)
 
 
 def test_an_archive_of_one_table_is_read(tmp_path):

@@ -155,7 +155,7 @@ def test_values(read, content, options, values):
 def test_the_index_of_pandas_is_no_feature(read, frame, named):
     table = read((frame if named else frame.set_axis([0, 1], axis=1)).to_csv())
     np.testing.assert_array_equal(table.X, frame)
-    assert "row numbers" in table.notes[0]
+    assert "row numbers" in table.notes[-1]
 
 
 @pytest.mark.parametrize("place", range(3))
@@ -220,10 +220,7 @@ def test_all_that_is_skipped_is_said(read):
             for cell in (
                 "inf",
                 "1e999",
-                "5%",
-                "$5",
-                "5kg",
-                "5 km/h",
+                "1st",
                 "<0.1",
                 "(5)",
                 "#DIV/0!",

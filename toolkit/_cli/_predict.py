@@ -11,6 +11,7 @@ import proxcert as pc
 from proxcert._cli import _outputs, _reading
 from proxcert._files import require_writable
 from proxcert._table import TABLES, Feature, listed
+from proxcert.model.arrays import Floats
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,8 +31,15 @@ def run(asked: argparse.Namespace) -> None:
     names = model.__dict__.pop("feature_names_in_", ())  # the reader matches them
     features = model.encoding_.features if model.encoding_ else list(map(Feature, names))
     model.allow_missing |= asked.allow_missing
-    options = replace(_reading.options(asked), allow_missing=model.allow_missing, features=features)
+    options = replace(
+        _reading.options(asked),
+        allow_missing=model.allow_missing,
+        features=features,
+        fitted_column=partial(_fitted_column, model),
+    )
     table = _reading.read(asked.file, options, asked.output)
+    if not features:
+        print("The model's columns have no names, so these are taken in their order.")
     unassigned, *sizes = np.bincount(
         (labels := model.predict(table.X)) + 1, None, model.n_clusters_ + 1
     )
@@ -40,3 +48,15 @@ def run(asked: argparse.Namespace) -> None:
     _outputs.write({asked.output: partial(_outputs.table, table, {"cluster": labels})})
     if not asked.output:
         print("Pass -o OUT.csv to save each row's cluster.")
+
+
+def _fitted_column(model: "pc.ConvexClustering", j: int) -> Floats:
+    """The values of a column that the model was fitted on, in the file's units, if it kept them."""
+    from proxcert.model.validation import dense
+
+    if model.metric == "cosine" or j >= model.n_features_in_:
+        return np.empty(0)
+    values = np.asarray(dense(model._observed()[:, [j]]), np.float64).ravel()
+    if model.encoding_:
+        values = values * model.encoding_.scale[j] + model.encoding_.center[j]
+    return values

@@ -36,6 +36,8 @@ def add_arguments(group: "argparse._ArgumentGroup") -> None:
         action=argparse.BooleanOptionalAction,
         help="whether the first row names the columns (default: detected)",
     )
+    add("--header-rows", type=int, metavar="N", help="how many rows the header has")
+    add("--encoding", metavar="NAME", help="of text, such as utf-8 or cp1250 (default: detected)")
     add("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',' (default: detected)")
     add(
         "--separator",
@@ -47,7 +49,8 @@ def add_arguments(group: "argparse._ArgumentGroup") -> None:
 
 def options(arguments: argparse.Namespace) -> Options:
     """Gather them."""
-    given = {each.name: vars(arguments).get(each.name, ()) for each in fields(Options)}
+    names = {each.name for each in fields(Options)}
+    given = {name: value for name, value in vars(arguments).items() if name in names}
     given["separator"] = SEPARATORS.get(arguments.separator)
     return Options(**given)
 

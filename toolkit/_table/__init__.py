@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from proxcert._table._unpack import Unpacked
+    from proxcert.model.arrays import Floats, Indices
     from proxcert.model.rows import Rows
 
 TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", "")  # the endings that can be written
@@ -32,17 +34,51 @@ class Options:
     """The command's options for reading. Those left at None are found from the file.
 
     ``features`` are those of a saved model: they are sought by name, and no others are used.
+    ``fitted_column(j)`` gives the values that it was fitted on, in its j-th column of numbers.
     """
 
     ignore: Sequence[str] = ()
     keep: Sequence[str] = ()
     allow_missing: bool = False
     header: bool | None = None
+    header_rows: int | None = None
+    encoding: str | None = None
     decimal: str | None = None
     separator: str | None = None
     sheet: str | None = None
     transpose: bool = False
     features: Sequence[Feature] = ()
+    fitted_column: Callable[[int], "Floats"] | None = None
+
+    def __post_init__(self) -> None:
+        if self.header_rows is not None and (self.header_rows < 1 or self.header is False):
+            raise ValueError("--header-rows must be 1 or more, and does not go with --no-header")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a table's cells are in its file.
+
+    Attributes
+    ----------
+    format : {"text", "workbook", "parquet", "npy", "arff", "matrix"}
+    rows, columns : ndarray of int
+        The place of each in the file, from 0, with titles, empty lines and margins counted. A line
+        break between quotes starts no row. −1 is a column that the file does not store as one.
+    is_transposed : bool
+        If so, ``rows`` are columns of the file, and ``columns`` are its rows.
+    joins_separators : bool
+        Whether a run of separators counts as one. Where that is a space, so is a tab.
+    """
+
+    format: str
+    rows: "Indices"
+    columns: "Indices"
+    is_transposed: bool = False
+    separator: str = ""
+    joins_separators: bool = False
+    encoding: str = ""
+    sheet: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,6 +95,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     spare: Sequence[int] = ()
     reserved: Sequence[int] = ()
+    origin: Origin | None = None
 
     def row_names(self) -> list[str] | None:
         """The first spare column that tells most rows apart; one of text if there is any."""
@@ -70,13 +107,17 @@ class Table:
         return None
 
 
-def read_table(path: Path, options: Options | None = None, reserve: Reserve | None = None) -> Table:
+def read_table(
+    file: "Path | Unpacked", options: Options | None = None, reserve: Reserve | None = None
+) -> Table:
     """``reserve`` gets the columns' names and cells, and says which are never features."""
     from proxcert._table._features import select
     from proxcert._table._formats import read_frame
+    from proxcert._table._unpack import unpack
 
     options = options or Options()
-    return select(read_frame(path.read_bytes(), options), options, reserve)
+    contents = unpack(file.read_bytes()) if isinstance(file, Path) else file
+    return select(read_frame(contents, options), options, reserve)
 
 
 def columns_named(patterns: Iterable[str], names: Sequence[str]) -> set[int]:

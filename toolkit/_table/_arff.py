@@ -15,7 +15,7 @@ from scipy import sparse
 from proxcert.model.arrays import Floats, Indices, Matrix
 
 # Commas separate as spaces do, so a comma is a token only where no value follows it.
-_TOKEN = re.compile(
+TOKEN = re.compile(
     r"""[^\s,{}%'"][^\s,{}%]*|'(?:\\.|[^\\'])*'|"(?:\\.|[^\\"])*"|[{}'"]|,(?=\s*(?:[,%]|$))|%.*""",
     re.ASCII,
 )
@@ -112,13 +112,13 @@ def with_values(line: str, attributes: list[Attribute], changes: dict[int, str])
     row = dict(zip(range(len(cells)) if at is None else at, cells, strict=True))
     row |= {k: _quoted(value) for k, value in changes.items()}
     listed = ",".join(cell if at is None else f"{k} {cell}" for k, cell in sorted(row.items()))
-    comment: str = _TOKEN.findall(line)[-1]
+    comment: str = TOKEN.findall(line)[-1]
     ending = f",{{{weight!r}}}" * (weight != 1) + f" {comment}" * comment.startswith("%")
     return (listed if at is None else f"{{{listed}}}") + ending
 
 
 def _tokens(line: str) -> list[str]:
-    tokens = _TOKEN.findall(line)
+    tokens = TOKEN.findall(line)
     return tokens[:-1] if tokens and tokens[-1].startswith("%") else tokens
 
 

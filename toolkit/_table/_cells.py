@@ -1,7 +1,6 @@
 """What a cell holds, and a column's numbers. Guesses look at samples; Arrow converts the whole."""
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -9,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from proxcert._table import Refusal
+from proxcert._table import Origin
 from proxcert.model.arrays import Floats, Indices, Mask
 from proxcert.model.rows import Rows
 
@@ -22,7 +21,7 @@ _NUMBERS = {
     rf"|[1-9][0-9]{{0,2}}([{groups}][0-9]{{3}})+([{mark}][0-9]*)?)"
     for mark, groups in _GROUPS.items()
 }
-_IS_NUMBER = {mark: re.compile(pattern).fullmatch for mark, pattern in _NUMBERS.items()}
+IS_NUMBER = {mark: re.compile(pattern).fullmatch for mark, pattern in _NUMBERS.items()}
 _KINDS = {
     NUMBER: "|".join(_NUMBERS.values()),
     EMPTY: "",
@@ -41,17 +40,21 @@ class Frame:
 
     ``roles`` are what the file says that columns hold, if that is no feature. ``mark`` is the
     decimal mark, if that is settled. Some formats keep all features apart, in a named ``matrix``.
+    ``texts`` are the columns that the file stores as text, untrimmed. ``n_header_rows`` counts the
+    rows above the data as ``--header-rows`` does, and is 0 in a format that has none.
     """
 
     names: list[str]
     columns: list[pa.Array]
     places: Indices
+    origin: Origin
     unit: str = "row"
-    separator: str = ""
     mark: str | None = None
     notes: list[str] = field(default_factory=list)
     roles: dict[int, str] = field(default_factory=dict)
     matrix: tuple[list[str], Rows] | None = None
+    texts: dict[int, pa.Array] = field(default_factory=dict)
+    n_header_rows: int = 0
 
 
 def kind(cell: str) -> int:
@@ -78,25 +81,17 @@ def is_missing(cells: pa.Array) -> Mask:
     return np.asarray(cells.is_null(nan_is_null=True))
 
 
-def decimal_mark(columns: Iterable[pa.Array], separator: str) -> str:
-    """The mark that most numbers have, among those that can be read in only one way."""
-    usual, votes, doubt = "," if separator == ";" else ".", list[str](), None
-    for cells in (cells for cells in columns if is_text(cells) and len(votes) < 1000):
-        marked = cells.filter(pc.match_substring_regex(cells, r"[.,]\d"))
-        # Three decimals in some cells and none in others is how thousands look.
-        is_mixed = separator != "," and len(marked) < len(cells) - is_missing(cells).sum()
-        for cell in marked[:300].to_pylist():
-            marks = [mark for mark in ".," if _IS_NUMBER[mark](cell)]
-            if len(marks) == 1:
-                votes += marks
-            elif marks and (is_mixed or usual not in cell):
-                doubt = doubt or cell
-    if doubt and not votes:
-        raise Refusal(
-            f"the mark in {doubt!r} could be decimal or group thousands; "
-            "pass the decimal mark, as --decimal . or --decimal ,"
-        )
-    return max(".,", key=votes.count) if votes else usual
+def as_number(cell: str) -> float | None:
+    """The value of a name that is a number, by which 2 is known again as 2.0 or 2,0."""
+    plain = cell.replace(",", ".")
+    return float(plain) if re.fullmatch(r"[-+]?[0-9]{1,15}(\.[0-9]+)?", plain) else None
+
+
+def lists_numbers(cell: str) -> bool:
+    """Whether a cell holds several numbers between spaces, which are not one's thousands."""
+    kinds = [kind(word) for word in cell.split()]
+    is_list = len(kinds) > 1 and NUMBER in kinds and set(kinds) <= {NUMBER, MISSING}
+    return is_list and kind(cell) != NUMBER
 
 
 def parse(cells: pa.Array, mark: str) -> Floats:

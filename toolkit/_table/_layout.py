@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from proxcert._table import Options, _header
+from proxcert._table._amounts import UNIT, amount
 from proxcert._table._cells import (
     BOOLEAN,
     EMPTY,
@@ -14,31 +16,32 @@ from proxcert._table._cells import (
     NUMBER,
     TEXT,
     Frame,
+    as_number,
     kind,
     matching,
     parse,
 )
 from proxcert.model.arrays import Indices
 
-_MEASURE = r"[kcdmµμunMG]?(m|g|s|l|L|mol|Pa|Hz|W|Wh|J|V|A|N|K|M|B|bar|cal)|h|min|sec|in|ft|lbs?"
 _UNIT = re.compile(
-    rf"[(\[].*[)\]]|[%‰$€£°].?|({_MEASURE})\^?[23²³]?(/\w+)?|:?[-=]+:?"
-    r"|(?i:units?|years?|days?|count|deg|pp[mb]|usd|eur|gbp)"
+    rf"[(\[].*[)\]]|{UNIT}|:?[-=]+:?|(?i:units?|years?|days?|count|deg|pp[mb]|usd|eur|gbp)"
 )
 _FOOTNOTE = re.compile(r"(?i)[*†©]|#\s|(sources?|notes?|quelle)\b|[^\d:]+:(\s|$)")
 _SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|mean|average|median):?")
 _SPREAD = re.compile(r"(?i)(sd|std|stdev|min|max|count|\d\d%):?")  # only beside a summary
+_MOST_TITLES = 10  # above a header that is sought by its names
 
 
-def find_table(frame: Frame, widths: Indices, header: bool | None) -> Frame:
-    """Name the columns, and keep the rows of data. ``header`` is needed only in case of doubt."""
+def find_table(frame: Frame, widths: Indices, options: Options) -> Frame:
+    """Name the columns, and keep the rows of data. Options are needed only in case of doubt."""
     filled = np.array([pc.binary_length(cells) for cells in frame.columns], np.int32) > 0
     if not (rows := np.flatnonzero(filled.any(axis=0))).size:
         raise ValueError("the file is empty")
-    seen = min(max(100_000 // len(filled), 10), 1000)
+    seen = min(max(100_000 // len(filled), 10), 1000) + (options.header_rows or 0)
     ends = _Ends(frame, np.union1d(rows[:seen], rows[-seen:]), widths)
-    top, named = ends.top(header) if ends.numeric.size else (0, header is not False)
-    start, stop, skipped = top + named, len(ends.rows), dict.fromkeys(range(top), "a title")
+    header = ends.header(options)
+    top, named = header.start, bool(header)
+    start, stop, skipped = header.stop, len(ends.rows), dict.fromkeys(range(top), "a title")
     while named and start < stop and ends.holds_units(start):
         skipped[start], start = "the units", start + 1
     while stop > start + 1 and (reason := ends.footer(start, stop - 1)):
@@ -50,21 +53,41 @@ def find_table(frame: Frame, widths: Indices, header: bool | None) -> Frame:
         f"Skipped {unit} {places[i]}, {skipped[i]}: {' '.join(filter(None, ends.rows[i]))[:60]!r}."
         for i in sorted(skipped)
     ]
-    notes += [f"Found no header, so {unit} {places[top]} is data."] * (not named)
+    if not named:
+        notes.append(f"Found no header, so {unit} {places[top]} is data.")
+    elif len(header) > 1:
+        notes.append(f"Took {unit}s {places[top]} to {places[header[-1]]} for the header.")
+    elif not options.header and TEXT not in ends.kinds[top]:
+        notes.append(f"Took {unit} {places[top]} for the header, though it holds no words.")
 
     rows = rows[start : len(rows) + stop - len(ends.rows)]
     used = np.flatnonzero(filled.take(rows, axis=1).any(axis=1))
     needed = used[-1] + 1
     if (odd := rows[(widths[rows] < needed) | (widths[rows] > usual)]).size:
         raise ValueError(f"{unit} {odd[0] + 1} has {widths[odd[0]]} cells where most have {usual}")
-    names = ends.names(top, slice(start, stop), needed) if named else [""] * usual
+    names = ends.names(header, slice(start, stop), needed) if named else [""] * usual
     kept = np.union1d(used, np.flatnonzero(list(map(len, names))))
+    if named and options.header_rows is None:
+        ends.require_data(slice(start, stop), used[0], options.transpose)
     at = slice(rows[0], rows[-1] + 1)  # spares a copy, if no row between is empty
-    columns = [c[at] if len(c[at]) == len(rows) else c.take(rows) for c in frame.columns]
-    names, columns = [names[k] for k in kept], [columns[k] for k in kept]
+
+    def body(cells: pa.Array) -> pa.Array:
+        return cells[at] if len(cells[at]) == len(rows) else cells.take(rows)
+
+    columns = [body(frame.columns[k]) for k in kept]
     for i in rows[matching(columns[0], "(?i)(sub|grand)?.?totals?:?")][:1]:
         notes.append(f"Kept {unit} {frame.places[i]} as data, though it is called a total.")
-    return replace(frame, names=names, columns=columns, places=frame.places[rows], notes=notes)
+    origin = frame.origin
+    return replace(
+        frame,
+        names=[names[k] for k in kept],
+        columns=columns,
+        places=frame.places[rows],
+        origin=replace(origin, rows=origin.rows[rows], columns=origin.columns[kept.astype(int)]),
+        notes=notes,
+        texts={j: body(frame.texts[k]) for j, k in enumerate(kept) if k in frame.texts},
+        n_header_rows=start if named else 0,
+    )
 
 
 class _Ends:
@@ -74,8 +97,58 @@ class _Ends:
         self.rows = list(zip(*(cells.take(at).to_pylist() for cells in frame.columns), strict=True))
         self.kinds = kinds = np.array([list(map(kind, row)) for row in self.rows])
         self.widths, self.places, self.unit = widths[at], frame.places[at], frame.unit
+        # In a column of amounts, such as 5%, they are the numbers. Above plain ones they are names.
+        for k in np.flatnonzero((kinds == NEARLY).sum(axis=0) > (kinds == NUMBER).sum(axis=0)):
+            kinds[[bool(amount(row[k])) for row in self.rows], k] = NUMBER
         values = (kinds >= BOOLEAN).sum(axis=0)
         self.numeric = np.flatnonzero((values > 0) & (3 * values >= (kinds == TEXT).sum(axis=0)))
+
+    def header(self, options: Options) -> range:
+        """The header's rows. If there are none, the range starts at the first row of data."""
+        if options.header_rows is not None:
+            stop = min(options.header_rows, len(self.rows))
+            return range(next((i for i in range(stop) if not self._is_title(i)), stop - 1), stop)
+        if not self.numeric.size:
+            return range(int(options.header is not False))
+        top, named = self.top(True if self._names_features(options) else options.header)
+        if not named:
+            return range(top, top)
+        stop = top + 1
+        numeric = self.numeric.tolist()
+        while top and self.places[top - 1] == self.places[top] - 1:
+            if not _header.groups_names(self.rows[top - 1], self.rows[top:stop], numeric):
+                break
+            top -= 1
+        while stop < len(self.rows) and not self.holds_units(stop):
+            if not _header.continues(self.rows[top:stop], self.rows[stop], numeric):
+                break
+            stop += 1
+        return range(top, stop)
+
+    def _is_title(self, i: int) -> bool:
+        """Whether a row that is known to be above the data names none of their columns."""
+        filled = np.flatnonzero(self.kinds[i] != EMPTY)
+        in_use = np.flatnonzero((self.kinds[i:] != EMPTY).any(axis=0))
+        is_alone = len(in_use) > 1 and filled.tolist() == [in_use[0]]
+        is_above_gap = (np.diff(self.places[i : i + 2]) > 1).any() and 2 * len(filled) < len(in_use)
+        return bool(is_alone or is_above_gap or self.widths[i] > len(self.rows[i]))
+
+    def _names_features(self, options: Options) -> bool:
+        """Whether a row holds the names of a model's features, where those are numbers."""
+        wanted = {as_number(feature.name) for feature in options.features} - {None}
+        if not wanted or options.header is False:
+            return False
+        return any(wanted <= set(map(as_number, row)) for row in self.rows[:_MOST_TITLES])
+
+    def require_data(self, body: slice, k: int, is_transposed: bool) -> None:
+        """Refuse a first row whose label, in column k, suggests that it belongs to the header."""
+        labels = [row[k] for row in self.rows[body]]
+        has_labels = k not in self.numeric or not self.rows[body.start - 1][k]
+        if has_labels and (oddity := _header.oddity(labels, is_transposed)):
+            raise ValueError(
+                f"{self.unit} {self.places[body.start]} {oddity}; pass --header-rows "
+                f"{body.start + 1} if it belongs to the header, or {body.start} if it is data"
+            )
 
     def top(self, header: bool | None) -> tuple[int, bool]:
         """The table's first row, and whether that is a header."""
@@ -109,12 +182,11 @@ class _Ends:
             )
         return top, bool(header)
 
-    def names(self, top: int, body: slice, needed: int) -> list[str]:
+    def names(self, header: range, body: slice, needed: int) -> list[str]:
         """Those in the header. R's write.table has none for the names of the rows."""
-        names, first = (
-            [" ".join(c.split()) for c in self.rows[top]],
-            [r[0] for r in self.rows[body]],
-        )
+        names = _header.joined([self.rows[i] for i in header])
+        first = [row[0] for row in self.rows[body]]
+        top = max(header, key=self.widths.__getitem__)
         if (count := self.widths[top]) >= needed:
             return names
         labels = {cell for cell in first if cell.isdigit() or kind(cell) < NUMBER}

@@ -5,7 +5,9 @@ import re
 import numpy as np
 import pyarrow as pa
 
+from proxcert._table._amounts import amount
 from proxcert._table._cells import TEXT, Frame, is_missing, is_text, kind, matching, parse
+from proxcert._table._pandas_types import INDEX
 from proxcert.model.arrays import Floats
 
 _DATE = re.compile(r"(?i)(.*[\W_])?(date|datum|datetime|timestamp)")
@@ -37,14 +39,14 @@ def role(frame: Frame, k: int) -> str | None:
         return frame.roles.get(k)  # lists of numbers are refused, not skipped
     if not (some := sample(cells, min(max(100_000 // len(names), 10), 1000))) or are_words(some):
         return "text" if some else "no values"
-    if names[k : k + 2] == ["cluster"] or (k >= len(names) - 2 and names[-2:] == _RESULT):
+    if name in _RESULT and _is_result(frame, k):
         return "the result of an earlier run"
     if _DATE.fullmatch(name) or (len(some) > 4 and all(map(_STAMP.fullmatch, some))):
         return "dates"
+    if _IDENTIFIER.fullmatch(name) and not any(map(_is_measurement, some)):
+        return "identifiers"
     if not all(re.fullmatch(r"-?\d+(\.0)?", cell) for cell in some):
         return None
-    if _IDENTIFIER.fullmatch(name):
-        return "identifiers"
     if is_text(cells) and "." in "".join(some):
         return None
     if is_text(cells) and matching(cells, r"0\d+").any():
@@ -56,6 +58,19 @@ def role(frame: Frame, k: int) -> str | None:
     counting = n >= 5 and (np.diff(values) == 1).all()
     suspect = _ROW_NUMBER.fullmatch(name) or (n >= 10 and np.ptp(values) < 1.25 * n)
     return "row numbers" if counting or (suspect and len(np.unique(values)) == n) else None
+
+
+def _is_result(frame: Frame, k: int) -> bool:
+    """Whether this is among the last columns, which an earlier run added. An index may follow."""
+    last = [name for j, name in enumerate(frame.names) if j >= k and frame.roles.get(j) != INDEX]
+    if last == ["attached"]:
+        last.insert(0, frame.names[k - 1])
+    return last in (_RESULT, _RESULT[:1])
+
+
+def _is_measurement(cell: str) -> bool:
+    """Whether a cell has a fraction, a unit or a truth value, as 007, +1, 1e5 and 12b have not."""
+    return bool(re.search(r"(?i)[.,](?!0$)|\de-|^(true|false)$", cell) or amount(cell))
 
 
 def require_measured(name: str, X: Floats) -> None:

@@ -10,50 +10,104 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum
 
-from proxcert._table import Options, Refusal
-from proxcert._table._cells import Frame, decimal_mark, trimmed
+from proxcert._expansion import NUMBER_BYTES, Limit
+from proxcert._table import Options, Origin, Refusal
+from proxcert._table._cells import Frame, trimmed
+from proxcert._table._marks import mark_of_texts
+from proxcert._table._sheet_sizes import require_ods, require_xlsx, xlsx_area
+from proxcert._table._unpack import ZIP_START
 
-NO_VALUE = "#UNCALCULATED!"
+# What stands for a formula with no saved value, and for one whose 0 only keeps the place of one.
+NO_VALUE, PLACEHOLDER = "#UNCALCULATED!", "#PLACEHOLDER!"
 _Cells = dict[tuple[int, int], Any]
 
 
-def read_sheet(data: bytes, options: Options) -> Frame:
+def read_sheet(data: bytes, options: Options, limit: Limit) -> Frame:
     """The sheet that is asked for, or else the only one that is not empty."""
-    book, name, xml = CalamineWorkbook.from_filelike(BytesIO(data)), options.sheet, b""
+    xml = _Xml(data, limit)
+    book = CalamineWorkbook.from_filelike(BytesIO(data))
+    name = options.sheet
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if not (wanted := [s for s in names if name is None or s.casefold() == name.casefold()]):
         raise Refusal(f"there is no sheet {name!r}; the sheets are {str(names)[1:-1]}")
-    if data.startswith(b"PK"):
-        files = zipfile.ZipFile(BytesIO(data))
-        xml = b"".join(files.read(part) for part in files.namelist() if "xl/worksheets/" in part)
     # Calamine is fast, but fills the whole rectangle up to a stray cell far away.
-    corners = re.findall(rb'dimension ref="\w+:([A-Z]+)(\d+)"', xml)
-    is_scattered = any(int(i) * 26 ** (len(k) - 1) > len(xml) for k, i in corners)
-    sheets = {s: _streamed(data, s) if is_scattered else _values(book, s) for s in wanted}
+    sheets = {
+        sheet: _streamed(data, sheet, limit) if xml.is_scattered else _values(book, sheet)
+        for sheet in wanted
+    }
     if len(filled := [s for s in wanted if sheets[s]]) != 1:
         several = f"several sheets hold cells; pass --sheet with one of {str(filled)[1:-1]}"
         raise Refusal(several if filled else "the sheet is empty")
     cells = sheets[filled[0]]
-    if re.search(rb"</(\w+:)?f>", xml):
-        # A formula that was never calculated looks empty, but XlsxWriter saves 0 for every one.
-        formulas = _streamed(data, filled[0], formulas=True)
-        all_zero = all(cells.get(place) == 0 for place in formulas)
-        cells |= {place: NO_VALUE for place in formulas if all_zero or place not in cells}
+    notes = []
+    if xml.has_formulas:
+        formulas = _streamed(data, filled[0], limit, formulas=True)
+        # XlsxWriter saves 0 for every formula. Unlike a spreadsheet, it asks for a recalculation.
+        if formulas and all(cells.get(place) == 0 for place in formulas):
+            if xml.asks_to_recalculate:
+                cells |= dict.fromkeys(formulas, PLACEHOLDER)
+            else:
+                notes.append("Took the formulas' saved values, though every one is 0.")
+        cells |= {place: NO_VALUE for place in formulas if place not in cells}
+    return _as_frame(cells, filled[0], options, limit, notes)
 
-    # The sheet's own numbers are spelt like those that it holds as text.
-    words = trimmed(pa.array([c for c in cells.values() if type(c) is str], pa.string()))
-    mark = options.decimal or decimal_mark([words], ",")
-    text = [
-        repr(c).removesuffix(".0").replace(".", mark) if type(c) is float
-        else c.value if type(c) is CellError else str(c)
-        for c in cells.values()
-    ]  # fmt: skip
-    (places, i), (columns, k) = (
-        np.unique(each, return_inverse=True) for each in np.array([*cells]).T
+
+class _Xml:
+    """What the XML of xlsx says, and Calamine does not. It refuses xlsx or ods past the limit."""
+
+    def __init__(self, data: bytes, limit: Limit) -> None:
+        self.is_scattered = self.has_formulas = self.asks_to_recalculate = False
+        if not data.startswith(ZIP_START):  # xls, whose sheets are small
+            return
+        archive = zipfile.ZipFile(BytesIO(data))
+        limit.require_archive(archive)
+        if "content.xml" in archive.namelist():
+            with archive.open("content.xml") as content:
+                require_ods(content, limit)
+
+        def parts(pattern: str) -> list[bytes]:
+            names = [name for name in archive.namelist() if re.search(pattern, name, re.IGNORECASE)]
+            return [archive.read(name) for name in names]
+
+        sheets = parts(r"worksheets?/[^/]*\.xml$")
+        require_xlsx(b"".join(sheets), b"".join(parts(r"sharedStrings\.xml$")), limit)
+        # A cell takes several bytes of XML, so a rectangle of more cells than that is mostly empty.
+        self.is_scattered = any(xlsx_area(sheet) > len(sheet) for sheet in sheets)
+        self.has_formulas = any(re.search(rb"</(\w+:)?f>", sheet) for sheet in sheets)
+        workbook = b"".join(parts(r"workbook\.xml$"))
+        self.asks_to_recalculate = bool(re.search(rb"fullCalcOnLoad=.(1|true)", workbook))
+
+
+def _as_frame(cells: _Cells, sheet: str, options: Options, limit: Limit, notes: list[str]) -> Frame:
+    """All cells as text, without the rows and columns that are empty."""
+    mark = options.decimal
+    if not mark and any(type(cell) is float and cell % 1 for cell in cells.values()):
+        # The sheet's own fractions are spelt like the numbers that it holds as text.
+        texts = [cell for cell in cells.values() if type(cell) is str]
+        mark = mark_of_texts(texts, notes, is_for_model=options.fitted_column is not None)
+    at = np.array([*cells])
+    rows, i = np.unique(at[:, 0], return_inverse=True)
+    fields, k = np.unique(at[:, 1], return_inverse=True)
+    limit.require_matrix(len(rows), len(fields), len(rows) * len(fields))
+    grid = np.full((len(fields), len(rows)), "", object)
+    grid[k, i] = [_spelt(cell, mark or ".") for cell in cells.values()]
+    columns = [pa.array(column, pa.large_string()) for column in grid]
+    has_values = set(k[[type(cell) is not str for cell in cells.values()]].tolist())
+    return Frame(
+        names=[],
+        columns=[trimmed(column) for column in columns],
+        places=rows + 1,
+        origin=Origin("workbook", rows, fields, sheet=sheet),
+        mark=mark,
+        notes=notes,
+        texts={j: column for j, column in enumerate(columns) if j not in has_values},
     )
-    grid = np.full((len(columns), len(places)), "", object)
-    grid[k, i] = text
-    return Frame([], [trimmed(pa.array(column)) for column in grid], places + 1, mark=mark)
+
+
+def _spelt(cell: object, mark: str) -> str:
+    if type(cell) is float:
+        return repr(cell).removesuffix(".0").replace(".", mark)
+    return cell.value if type(cell) is CellError else str(cell)
 
 
 def _values(book: CalamineWorkbook, name: str) -> _Cells:
@@ -62,11 +116,18 @@ def _values(book: CalamineWorkbook, name: str) -> _Cells:
     return {(i, k): c for i, row in enumerate(rows) for k, c in enumerate(row) if c is not None}
 
 
-def _streamed(data: bytes, name: str, formulas: bool = False) -> _Cells:
+def _streamed(data: bytes, name: str, limit: Limit, formulas: bool = False) -> _Cells:
     from openpyxl import load_workbook
 
+    cells: _Cells = {}
+    n_passed = 0  # openpyxl pads each row up to its last cell
     with warnings.catch_warnings(action="ignore"):  # about styles and extensions
         sheet = load_workbook(BytesIO(data), read_only=True, data_only=not formulas)[name]
         sheet.reset_dimensions()
-        cells = (c for row in sheet.rows for c in row if c.data_type == "f" or not formulas)
-        return {(c.row - 1, c.column - 1): c.value for c in cells if c.value is not None}
+        for row in sheet.rows:
+            n_passed += 1 + len(row)
+            limit.require(n_passed * NUMBER_BYTES, "its rows and columns")
+            for cell in row:
+                if cell.value is not None and (cell.data_type == "f" or not formulas):
+                    cells[cell.row - 1, cell.column - 1] = cell.value
+    return cells

@@ -1,0 +1,108 @@
+"""A file that would expand past the limit is refused, and one that only compresses well is read."""
+
+import gzip
+import io
+import struct
+import zipfile
+from functools import partial
+
+import expanding
+import numpy as np
+import pandas as pd
+import pytest
+from expanding import ONE, ods, ods_row, xlsx, zipped
+
+from proxcert import _expansion
+from proxcert._cli import main
+from proxcert._expansion import Limit, TooLarge
+from proxcert._table import read_table
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(data):
+        (tmp_path / "in").write_bytes(data)
+        return read_table(tmp_path / "in")
+
+    return read
+
+
+@pytest.fixture
+def small_allowance(monkeypatch):
+    """Only the ratio then counts, as it does for large files."""
+    monkeypatch.setattr(_expansion, "ALWAYS_ALLOWED", 10_000)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        partial(expanding.csv_gz, 300),
+        expanding.ods_of_repeated_cells,
+        expanding.ods_of_repeated_spaces,
+        expanding.xlsx_of_one_long_text,
+        partial(expanding.parquet_of_zeros, 40),
+        expanding.parquet_of_one_long_text,
+        expanding.mtx,
+        partial(expanding.mtx, 300_000_000, 3),
+        partial(expanding.mtx, 3, 3, 300_000_000),
+        expanding.sparse_arff,
+        expanding.csv_of_empty_lines,
+        expanding.csv_of_one_long_line,
+    ],
+)
+def test_the_command_names_the_limit(tmp_path, capsys, make):
+    (tmp_path / "in").write_bytes(make())
+    assert main(["cluster", str(tmp_path / "in")]) == 1
+    assert "would expand to over 256 MB, the limit" in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("small_allowance")
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: zipped({"a.csv": "1,2\n" * 500_000}),
+        lambda: gzip.compress(zipped({"a.csv": "1,2\n" * 500_000})),
+        lambda: xlsx(f"<row>{'<c><v>1</v></c>' * 100}</row>" * 300),
+        lambda: xlsx("".join(f'<row><c r="XFD{i}"><v>1</v></c></row>' for i in range(1, 50))),
+    ],
+)
+def test_each_layer_counts_against_the_size_on_disk(read, make):
+    with pytest.raises(TooLarge):
+        read(make())
+
+
+@pytest.mark.usefixtures("small_allowance")
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.csv.bz2", "a.csv.xz", "a.csv.zip", "a.parquet"])
+def test_counts_that_are_nearly_all_zeros_are_read(tmp_path, name):
+    counts = np.random.default_rng(0).poisson(0.01, (5000, 30))
+    frame = pd.DataFrame(counts).add_prefix("gene")
+    (frame.to_csv if "csv" in name else frame.to_parquet)(tmp_path / name, index=False)
+    np.testing.assert_array_equal(read_table(tmp_path / name).X, counts)
+
+
+@pytest.mark.usefixtures("small_allowance")
+def test_an_archive_that_understates_its_size():
+    data = bytearray(zipped({"a": bytes(5_000_000)}))
+    struct.pack_into("<I", data, data.index(b"PK\x01\x02") + 24, 10)  # the size in its directory
+    with pytest.raises(TooLarge):
+        Limit(len(data)).require_archive(zipfile.ZipFile(io.BytesIO(data)))
+
+
+def test_the_empty_cells_that_pad_an_ods_sheet_do_not_count(read):
+    padding = '<table:table-cell table:number-columns-repeated="16000"/>'
+    cells = ONE.format('table:number-columns-repeated="2"')
+    table = read(ods(ods_row(cells + padding, 3) + ods_row(padding, 1_000_000)))
+    assert table.X.tolist() == [[1, 1]] * 3
+
+
+def test_a_far_cell_that_the_sheet_does_not_declare(read):
+    rows = "".join(f'<row r="{i}"><c r="A{i}"><v>{i}.5</v></c></row>' for i in (1, 2, 3))
+    stray = '<row r="1048576"><c r="XFD1048576" t="inlineStr"><is><t> </t></is></c></row>'
+    assert read(xlsx(rows + stray)).X.tolist() == [[1.5], [2.5], [3.5]]
+
+
+def test_an_array_that_declares_more_than_it_holds(read):
+    header = {"descr": "<f8", "fortran_order": False, "shape": (10**9, 10**4)}
+    np.lib.format.write_array_header_1_0(file := io.BytesIO(), header)
+    with pytest.raises(ValueError, match="too short for its shape"):
+        read(file.getvalue())
