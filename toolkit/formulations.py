@@ -17,6 +17,7 @@ from proxcert.model.inputs import (
     as_numbers,
     columns_of,
     matched,
+    text_of,
 )
 from proxcert.model.kernel_prox import as_prox_inputs
 from proxcert.model.losses import Huber, Loss, as_loss
@@ -240,8 +241,9 @@ def trend_filtering_1d(
         x = as_shaped(as_days(positions, "positions"), "positions", (n,))
     x = x[rank := np.argsort(x)]
     if (ties := np.flatnonzero(np.diff(x) == 0)).size:
+        repeated = np.asarray(positions)[rank[ties[0]]]
         raise ValueError(
-            f"positions must be distinct, but {x[ties[0]]:g} repeats; average its values"
+            f"positions must be distinct, but {text_of(repeated)} repeats; average its values"
         )
     band = np.tile([-1.0, 1.0], (max(n - 1, 0), 1))  # row i starts at the i-th position
     for k in range(1, order + 1):

@@ -71,10 +71,19 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
         """R² of the predictions, as in scikit-learn."""
         check_is_fitted(self)
         X, y, sample_weight = aligned(X=X, y=y, sample_weight=sample_weight)
-        if self._target_names is not None:
-            y = matched(y, "y", columns=Labels.named(self._target_names, "the fitted y", "column"))
+        y = matched(y, "y", columns=self._target_labels())
         targets = as_finite(dense(y), "y")
         return float(super().score(X, targets, as_sample_weight(sample_weight, len(targets))))
+
+    def _target_labels(self) -> Labels | None:
+        """The columns of the y that was fitted, if it was a DataFrame."""
+        names = self._target_names
+        if names is None:
+            return None
+        default = Labels.default(len(names), "the fitted y", "column")
+        if names == default.texts().tolist():
+            return default
+        return Labels.named(names, default.owner, default.thing)
 
     def _samples(
         self, X: ArrayLike | Sparse, y: ArrayLike, sample_weight: ArrayLike | None
@@ -82,7 +91,7 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
         """From inputs whose rows are `aligned`."""
         names = columns_of(y, "y")
         self._target_names = None if names is None else names.texts().tolist()
-        X, y = validated(
+        table, y = validated(
             self, X, y, reset=True, accept_sparse="csr", dtype=np.float64, multi_output=True
         )
         targets = as_finite(dense(y), "y")
@@ -95,7 +104,7 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
         except ValueError as error:  # what a problem calls X is y here
             raise ValueError(str(error).replace("X", "y")) from None
         return _Samples(
-            as_matrix(X, "X") if sparse.issparse(X) else np.asarray(X),
+            as_matrix(table, "X") if isinstance(table, Sparse) else table,
             targets.reshape(n, -1),
             weights,
         )

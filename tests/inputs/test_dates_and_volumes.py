@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import proxcert as pc
@@ -43,7 +44,13 @@ def test_a_missing_date_is_refused(form):
 
 @pytest.mark.parametrize(
     "table",
-    [DATES[:, None], list(zip(DATES, Y, strict=True)), pd.DataFrame({"when": DATES, "y": Y})],
+    [
+        DATES[:, None],
+        list(zip(DATES, Y, strict=True)),
+        pd.DataFrame({"when": DATES, "y": Y}),
+        pd.DataFrame({"when": pd.DatetimeIndex(DATES).to_period("D")}),
+        pa.table({"when": DATES, "y": Y}),
+    ],
 )
 @pytest.mark.parametrize(
     "call",
@@ -57,6 +64,13 @@ def test_a_missing_date_is_refused(form):
 def test_dates_are_no_features(call, table):
     with pytest.raises(ValueError, match="holds dates or durations"):
         call(table)
+
+
+def test_a_missing_date_is_no_class():
+    classes = DATES[np.arange(30) % 2]
+    classes[4] = "NaT"
+    with pytest.raises(ValueError, match="missing values"):
+        pc.PartialMultiLabelClassifier().fit(Y[:, None], classes)
 
 
 def penalty(image, channel_axis, isotropic):

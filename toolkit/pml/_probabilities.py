@@ -88,7 +88,7 @@ def _as_table(given: Any, tags: Tagging) -> Floats:
             )
     # A classifier gives one column where it saw one class: a tag on every row, or on none.
     constant = [k for k, table in enumerate(tables) if table.shape[1] == 1]
-    counts = _numbered_up_to(tags, len(tables)).table.sum(axis=0)
+    counts: Floats = _numbered_up_to(tags, len(tables)).table.sum(axis=0)
     present = np.column_stack([table[:, -1] for table in tables])
     if len(counts) == len(tables):
         present[:, constant] = counts[constant] > n_rows / 2

@@ -97,7 +97,7 @@ def as_tagging(y: Any, name: str) -> Tagging:
         table = as_sparse_labels(values, name)
         kind = values.dtype if values.dtype != object else np.int64
         codes = np.array([min(values.min(), 0), 1], kind)
-        names = np.array(getattr(y, "columns", range(table.shape[1])))
+        names = _in_one_unit(np.array(getattr(y, "columns", range(table.shape[1]))))
         return Tagging(
             table, names, hasattr(y, "columns"), codes, is_table=True, columns=columns_of(y, name)
         )
@@ -111,9 +111,11 @@ def as_tagging(y: Any, name: str) -> Tagging:
             tags = {text: [int(tag) for tag in split(text, mark)] for text in texts}
         return of_lists([tags[cell] if isinstance(cell, str) else cell for cell in cells], name)
     classes = column_or_1d(dense(values), warn=True)
+    if classes.dtype.kind in "OMm" and any(map(_is_missing, classes)):
+        raise ValueError(f"{name} must not contain NaN or other missing values among its classes")
     assert_all_finite(classes, input_name=name)
     check_classification_targets(classes)
-    names, index = np.unique(classes, return_inverse=True)
+    names, index = np.unique(_in_one_unit(classes), return_inverse=True)
     return Tagging(sparse.eye_array(len(names), format="csr")[index], names, True, None)
 
 
@@ -161,6 +163,11 @@ def split(cell: str, mark: str | None) -> list[str]:
     return [tag for piece in (cell.split(mark) if mark else [cell]) if (tag := piece.strip())]
 
 
+def _in_one_unit(names: Names) -> Names:
+    """Dates in microseconds, as ``tolist`` turns those in nanoseconds into integers."""
+    return names.astype("datetime64[us]") if names.dtype.kind == "M" else names
+
+
 def _is_printed_numbers(cell: str) -> bool:
     """Whether a cell is blank, or a printed list with no quoted tag, such as ``[0, 10]``."""
     return not cell.strip() or bool(is_printed(cell) and not re.search(_QUOTED, cell))
@@ -180,4 +187,4 @@ def _tags_in(row: object) -> Iterable[Hashable]:
 
 
 def _is_missing(cell: object) -> bool:
-    return not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>")
+    return not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>", "NaT")

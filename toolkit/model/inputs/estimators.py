@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
+from proxcert.model.arrays import Sparse
 from proxcert.model.inputs.labels import Labels, columns_of, is_pandas, matched
 from proxcert.model.inputs.values import (
     as_numbers,
@@ -25,8 +26,8 @@ def validated(model: Any, X: Any, y: Any = "no_validation", *, reset: bool, **op
         model._fitted_on_pandas = is_pandas(X)
     else:
         X = in_fitted_order(model, X)
-    y = unmasked(y, "y")
-    require_no_dates(y, "y")
+    if y is not None and not isinstance(y, str | Sparse):
+        y = plain_array(unmasked(y, "y"), "y")
     allow_missing = options.get("ensure_all_finite") == "allow-nan"
     return validate_data(model, checkable(X, allow_missing), y, reset=reset, **options)
 
@@ -43,7 +44,7 @@ def checkable(X: Any, allow_missing: bool = False) -> Any:
         return X
     if any(dtype == np.dtype(object) for dtype in set(X.dtypes)):  # these may hold pandas.NA
         X = type(X)(as_numbers(X, "X"), index=X.index, columns=X.columns)
-    if columns.is_default or all(type(label) is str for label in X.columns):
+    if columns.is_default or set(map(type, X.columns.tolist())) == {str}:
         return X
     return X.set_axis(columns.texts(), axis="columns")
 
@@ -54,7 +55,7 @@ def in_fitted_order(model: Any, X: Any) -> Any:
     Any other input is returned as it is, for scikit-learn to say which names differ.
     """
     given = columns_of(X, "X")
-    if given is None:
+    if given is None or np.array_equal(given.index, getattr(model, "feature_names_in_", [])):
         return X
     fitted = fitted_columns(model)
     if fitted is None or given.index.equals(fitted.index):

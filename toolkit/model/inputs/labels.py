@@ -136,13 +136,12 @@ class Labels:
                 f"{self.owner}, not {len(given)}"
             )
         counting = self if self.is_default else given
-        axis = "index" if self.thing == "row" else "columns"
         selection = "labels" if given.thing == "row" else ":, labels"
         return (
-            f"the {self.thing} labels of {given.owner} differ in order or number from those of "
-            f"{self.owner}, and {counting.owner} has the default labels 0, 1, 2, …, which may be "
-            f"mere positions. To match by label, pass {given.owner}.loc[{selection}] with the "
-            f".{axis} of {self.owner}; to pair by position, pass {given.owner}.to_numpy()"
+            f"{given.owner} does not have the {self.thing}s of {self.owner} in their order, and "
+            f"{counting.owner} has the default labels 0, 1, 2, …, which may be mere positions. "
+            f"To match by label, select from it with .loc[{selection}], where labels are those of "
+            f"{self.owner}; to pair by position, pass it as an array, with .to_numpy()"
         )
 
 

@@ -53,20 +53,29 @@ def unmasked(values: Any, name: str, *, allow_missing: bool = False) -> Any:
 
 def require_no_dates(values: Any, name: str) -> None:
     """Refuse dates and durations, which NumPy would count in whatever unit they are stored in."""
-    if is_pandas(values) and values.ndim == 2:
-        dtypes = set(values.dtypes)
-    elif isinstance(values, np.ndarray) and values.dtype == object:
-        kinds = set(map(type, values.flat))
-        dtypes = {np.dtype(kind) for kind in kinds & {np.datetime64, np.timedelta64}}
-    else:
-        dtypes = {getattr(values, "dtype", None)}
-    for dtype in dtypes:
-        held = getattr(getattr(dtype, "categories", None), "dtype", dtype)
-        if getattr(held, "kind", "O") in _TIME_KINDS:
-            raise ValueError(
-                f"{name} holds dates or durations ({held}); turn them into numbers in a unit of "
-                "your choice, as in (dates - dates.min()) / np.timedelta64(1, 'D')"
-            )
+    if _holds_dates(values):
+        raise ValueError(
+            f"{name} holds dates or durations; turn them into numbers in a unit of your choice, "
+            "as in (dates - dates.min()) / np.timedelta64(1, 'D')"
+        )
+
+
+def _holds_dates(values: Any) -> bool:
+    if isinstance(values, np.ndarray):
+        if values.dtype == object:
+            return not {np.datetime64, np.timedelta64}.isdisjoint(map(type, values.flat))
+        return values.dtype.kind in _TIME_KINDS
+    if is_pandas(values):
+        import pandas as pd
+
+        dtypes = set(values.dtypes) if values.ndim == 2 else {values.dtype}
+        held = (each.categories.dtype if each.name == "category" else each for each in dtypes)
+        return any(each.kind in _TIME_KINDS or isinstance(each, pd.PeriodDtype) for each in held)
+    if hasattr(values, "columns") and hasattr(values, "__arrow_c_stream__"):  # Arrow, Polars
+        import pyarrow as pa
+
+        return any(map(pa.types.is_temporal, pa.table(values).schema.types))
+    return False
 
 
 def plain_array(values: Any, name: str) -> NDArray[Any]:
