@@ -1,6 +1,7 @@
 """What an audit found, as arrays and as tables to read."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from proxcert.model.arrays import Floats, Immutable, Indices, Mask
 from proxcert.model.display import Ranking, Summary
 from proxcert.model.validation import as_nonnegative
 from proxcert.pml._tags import Names
+
+_DEVIATIONS = 2  # of a Poisson count above its mean, past which chance does not explain it
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,9 +76,46 @@ class Audit(Immutable):
         ordered = {name: column[order] for name, column in zip(names, columns, strict=True)}
         return Ranking(f"Tags were {rates} of the rows", ordered)
 
-    def cleaned(self, threshold: float = 0.5) -> Indices:
-        """The tags coded 0/1, with each entry that is wrong above this probability corrected."""
-        return (self.given ^ self._above(threshold)).astype(np.int64)
+    def cleaned(self, threshold: float = 0.5, *, allow_erasing: bool = False) -> Indices:
+        """The tags coded 0/1, with each entry that is wrong above this probability corrected.
+
+        No tag is removed from most of its rows, unless ``allow_erasing`` is true: a rare tag that
+        the features do not predict looks wrong wherever it occurs. See `held_back`.
+        """
+        corrected = self._above(threshold)
+        if not allow_erasing:
+            corrected &= ~self.held_back(threshold)
+        return (self.given ^ corrected).astype(np.int64)
+
+    def held_back(self, threshold: float = 0.5) -> Mask:
+        """The entries above this probability that `cleaned` leaves as they are, as booleans.
+
+        A tag that is doubted in most of its rows keeps them all, if they are more than stray tags
+        could explain. Otherwise it keeps the half that is doubted least. A row that so keeps a tag
+        gets no other, as that would be its replacement.
+        """
+        doubted = self._above(threshold)
+        n_given = self.given.sum(axis=0)
+        n_doubted = (doubted & self.given).sum(axis=0)
+        is_erased = 2 * n_doubted > n_given
+        is_common = n_given >= n_given.mean()  # the audit has the most to learn these from
+        most_strays = self._most_strays(judged_by=is_common & ~is_erased)
+        kept = np.zeros_like(doubted)
+        for tag in np.flatnonzero(is_erased):
+            rows = np.flatnonzero(doubted[:, tag] & self.given[:, tag])
+            likeliest_first = rows[np.argsort(-self.wrong[rows, tag], kind="stable")]
+            n_removed = n_given[tag] // 2 if n_doubted[tag] <= most_strays[tag] else 0
+            kept[likeliest_first[n_removed:], tag] = True
+        replacements = doubted & ~self.given & kept.any(axis=1, keepdims=True)
+        return kept | replacements
+
+    def _most_strays(self, judged_by: Mask) -> Floats:
+        """How many rows may have got each tag by mistake, if that happens as often as for these."""
+        n_without = (~self.given).sum(axis=0)
+        n_false = self.wrong.sum(axis=0, where=self.given)
+        rate = n_false[judged_by].sum() / max(n_without[judged_by].sum(), 1)
+        expected = rate * n_without
+        return cast(Floats, expected + _DEVIATIONS * np.sqrt(expected))
 
     def _above(self, threshold: float) -> Mask:
         if as_nonnegative(threshold, "threshold", ()) > 1:
