@@ -11,7 +11,7 @@ import numpy as np
 import proxcert as pc  # lazy, so that --help is spared a second's import
 from proxcert._cli import _outputs, _reading
 from proxcert._files import require_writable
-from proxcert._table import TABLES
+from proxcert._table import TABLES, listed
 from proxcert.model.arrays import Indices
 
 if TYPE_CHECKING:
@@ -34,6 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=0.5,
         metavar="P",
         help="correct what is wrong with a probability above P (default: 0.5)",
+    )
+    add(
+        "--allow-erasing",
+        action="store_true",
+        help="let --clean remove a tag from most of its rows, though a rare one may be right",
     )
     add(
         "-o",
@@ -84,6 +89,7 @@ def _probability(text: str) -> float:
 def run(asked: argparse.Namespace) -> None:
     """Run the command."""
     from proxcert.pml._files import read_parts, stacked
+    from proxcert.pml._files.copy import copier
     from proxcert.pml._files.part import Request
 
     tables = {"-o": (asked.output, TABLES), "--audit": (asked.audit, TABLES)}
@@ -93,13 +99,16 @@ def run(asked: argparse.Namespace) -> None:
     mark = _reading.SEPARATORS.get(asked.tag_separator, asked.tag_separator)
     request = Request(asked.labels, asked.sample_axes, asked.tags, mark, _reading.options(asked))
     data = stacked(parts := read_parts(asked.files, request))
-    require_writable({"--clean": (asked.clean, parts[0].suffixes)})
     if len(data.label_names) < 2:
         raise ValueError(f"the only tag is {data.label_names[0]!r}, but there must be two or more")
     given = data.labels if data.candidates is None else data.candidates
     if asked.false_labels:
         given = pc.pml.add_false_candidates(given, asked.false_labels, asked.seed)
-    for note in data.notes:
+    notes = list(data.notes)
+    if asked.clean:
+        write_copy, remarks = copier(parts[0], given > 0, asked.clean)
+        notes += remarks
+    for note in notes:
         print(note)
     print(f"{len(given)} rows, {data.X.shape[1]} features, {given.shape[1]} labels")
     print(f"{given.sum(axis=1).mean():.2f} candidates a row")
@@ -109,19 +118,35 @@ def run(asked: argparse.Namespace) -> None:
         writers[asked.output] = partial(_write_suspects, data, given)
     if asked.audit or asked.clean:
         found = pc.pml.audit(data.X, given, label_names=data.label_names, random_state=asked.seed)
-        cleaned = _report(found, asked.threshold) > 0
+        cleaned = _report(found, asked.threshold, asked.allow_erasing) > 0
         writers[asked.audit] = partial(_write_audit, data, found, min(asked.threshold, _LISTED))
-        writers[asked.clean] = lambda path: parts[0].rewrite(path, cleaned)
+    if asked.clean:
+        writers[asked.clean] = partial(write_copy, cleaned)
     if not writers:
         _cross_validate(data, given, asked)
     _outputs.write(writers)
 
 
-def _report(found: "Audit", threshold: float) -> Indices:
+def _report(found: "Audit", threshold: float, allow_erasing: bool) -> Indices:
+    """Print what the audit found, and what cleaning holds back. Return the cleaned tags."""
     print(found.summary())
-    cleaned = found.cleaned(threshold)
-    false, missing = (cleaned < found.given).sum(), (cleaned > found.given).sum()
+    doubted = found.cleaned(threshold, allow_erasing=True) != found.given
+    false = (doubted & found.given).sum()
+    missing = (doubted & ~found.given).sum()
     print(f"With probability over {threshold:g}, {false} tags are false and {missing} are missing.")
+    cleaned = found.cleaned(threshold, allow_erasing=allow_erasing)
+    held_back = doubted & (cleaned == found.given)
+    if held_back.any():
+        n_kept = (held_back & found.given).sum(axis=0)
+        n_given = found.given.sum(axis=0)
+        tags = [
+            f"{found.label_names[k]} ({n_kept[k]} of {n_given[k]})" for k in np.flatnonzero(n_kept)
+        ]
+        print(
+            f"Cleaning holds back {held_back.sum()} of these corrections, as it would remove most "
+            f"of a tag, and a rare one may be right. Kept, though doubted: {listed(tags)}. "
+            "Pass --allow-erasing to make them all."
+        )
     return cleaned
 
 

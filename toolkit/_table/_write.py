@@ -48,11 +48,6 @@ def write_table(path: Path, table: Table | None, added: Mapping[str, object]) ->
                 writer.writerows(zip(*map(_for_text, batch.columns), strict=True))
 
 
-def unguarded(cell: str) -> str:
-    """The text that was written as this cell."""
-    return cell[1:] if cell.startswith("'=") or cell.startswith("'@") else cell
-
-
 def _for_text(cells: pa.Array) -> list[object]:
     if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
         cells = guarded(cells)

@@ -12,9 +12,10 @@ from sklearn.impute import SimpleImputer
 from proxcert._table import Options
 from proxcert.model.arrays import Floats, Indices, Mask
 from proxcert.model.rows import Rows, entries
-from proxcert.pml._files.arff import read_arff
-from proxcert.pml._files.matlab import read_matlab
+from proxcert.pml._files.arff import is_arff, read_arff
+from proxcert.pml._files.matlab import is_matlab, read_matlab
 from proxcert.pml._files.part import File, Part, Request
+from proxcert.pml._files.source import Source
 from proxcert.pml._files.svmlight import is_svmlight, read_svmlight
 
 
@@ -57,6 +58,8 @@ def read_multilabel(
 ) -> MultiLabelData:
     """Read a table, ``.arff``, svmlight or ``.mat``. Several files or splits are stacked.
 
+    Each may be compressed by gzip, bzip2, xz or Zstandard, or be alone in a zip archive.
+
     Parameters
     ----------
     path, *more : path
@@ -72,8 +75,9 @@ def read_multilabel(
     tag_separator : str, optional
         What stands between the tags in one column.
     **options
-        ``ignore``, ``keep``, ``allow_missing``, ``header``, ``decimal``, ``separator``, ``sheet``
-        and ``transpose``, as in the command. A missing value gets its column's mean.
+        ``ignore``, ``keep``, ``allow_missing``, ``encoding``, ``header``, ``header_rows``,
+        ``decimal``, ``separator``, ``sheet`` and ``transpose``, as in the command. A missing value
+        gets its column's mean.
     """
     named = [tags] if isinstance(tags, str) else tags
     request = Request(labels, sample_axes, named, tag_separator, Options(**options))
@@ -85,7 +89,7 @@ def read_parts(files: Sequence[Path], request: Request) -> list[Part]:
     parts: list[Part] = []
     for file in files:
         try:
-            parts += _read(file, request)
+            parts += _read(Source.read(file), request)
             first, last = parts[0], parts[-1]
             if first.feature_names != last.feature_names or _fixed(first) != _fixed(last):
                 raise ValueError("its features or labels differ from those of the first part")
@@ -96,23 +100,31 @@ def read_parts(files: Sequence[Path], request: Request) -> list[Part]:
     return parts
 
 
-def _read(file: Path, request: Request) -> list[Part]:
-    if request.options.transpose and (
-        file.suffix.lower() in (".arff", ".mat") or is_svmlight(file)
-    ):
+def _read(source: Source, request: Request) -> list[Part]:
+    if is_arff(source):
+        _require_no_layout(request.options)
+        return [read_arff(source, request)]
+    if is_matlab(source) or is_svmlight(source):
+        _require_no_layout(request.options)
+        if request.tags or request.options.ignore or request.options.keep:
+            raise ValueError("this format has no named columns to choose among")
+        if is_matlab(source):
+            return read_matlab(source, request.sample_axes)
+        return [read_svmlight(source, request)]
+    from proxcert.pml._files.table import read_tagged_table  # spares the others Arrow's import
+
+    return [read_tagged_table(source, request)]
+
+
+def _require_no_layout(options: Options) -> None:
+    """ARFF, svmlight and MATLAB files declare their own, so such an option would do nothing."""
+    if options.transpose:
         raise ValueError(
             "only a table can be transposed; for .mat, pass sample_axes= (--sample-axes)"
         )
-    if file.suffix.lower() == ".arff":
-        return [read_arff(file, request)]
-    if file.suffix.lower() == ".mat" or is_svmlight(file):
-        if request.tags or request.options.ignore or request.options.keep:
-            raise ValueError("this format has no named columns to choose among")
-        is_matlab = file.suffix.lower() == ".mat"
-        return read_matlab(file, request.sample_axes) if is_matlab else [read_svmlight(file)]
-    from proxcert.pml._files.table import read_tagged_table  # spares the others Arrow's import
-
-    return [read_tagged_table(file, request)]
+    for name in ("header", "header_rows", "decimal", "separator", "sheet"):
+        if getattr(options, name) is not None:
+            raise ValueError(f"{name}= (--{name.replace('_', '-')}) applies only to a table")
 
 
 def _fixed(part: Part) -> object:
@@ -132,6 +144,7 @@ def stacked(parts: list[Part]) -> MultiLabelData:
             whole[start : (start := start + len(marks)), at] = marks
         return whole
 
+    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
     X: Rows
     if any(sparse.issparse(part.X) for part in parts):
         blocks = [sparse.csr_array(part.X) for part in parts]
@@ -141,12 +154,13 @@ def stacked(parts: list[Part]) -> MultiLabelData:
         X = sparse.vstack(wide, "csr")
         if parts[0].is_open and X.indices.all():  # svmlight that counts from 1
             X = X[:, 1:]
+            notes.append("Found no feature 0, so the features count from 1.")
     else:
         X = np.vstack([cast(Floats, part.X) for part in parts])
     if np.isnan(entries(X)).any():
         filled = SimpleImputer(keep_empty_features=True).set_output(transform="default")
         X = filled.fit_transform(X)
-    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+        notes.append("Gave each missing value its column's mean.")
     data = MultiLabelData(X, table([part.labels for part in parts]), None, names, notes=notes)
     if any(part.candidates is not None for part in parts):  # a test split often has none
         given = [part.labels if part.candidates is None else part.candidates for part in parts]

@@ -10,13 +10,15 @@ from xml.etree import ElementTree
 import numpy as np
 from scipy import sparse
 
-from proxcert._table import columns_named
-from proxcert._table._arff import Arff, Attribute, parse, with_values
-from proxcert._table._text import decode
+from proxcert._table import columns_named, listed
+from proxcert._table._arff import Arff, Attribute, parse
+from proxcert._table._edit.splice import with_lines
 from proxcert.model.arrays import Floats, Mask, Matrix
 from proxcert.model.rows import owners
 from proxcert.model.validation import as_labels
+from proxcert.pml._files.arff_rows import Value, with_values
 from proxcert.pml._files.part import Part, Request
+from proxcert.pml._files.source import Source
 
 _HOW = (
     "pass labels= (--labels): MULAN's XML file, or N for the first N attributes, or -N for the last"
@@ -25,18 +27,30 @@ _NUMBER = re.compile(r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?"
 _WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
-def read_arff(path: Path, request: Request) -> Part:
+def is_arff(source: Source) -> bool:
+    """By its name, or by its first statement."""
+    return source.ending == ".arff" or bool(re.match(r"(?i)(\s|%.*)*+@relation\b", source.head))
+
+
+def read_arff(source: Source, request: Request) -> Part:
     """Nominal features of over two words become a column a word, and strings are left out."""
-    lines = decode(path.read_bytes()).split("\n")
+    lines, encoding, notes = source.lines(request.options.encoding)
     file = parse(lines)
     attributes, names = file.attributes, [attribute.name for attribute in file.attributes]
-    chosen = request.chosen(names) or _listed(path, file.relation, names, request)
+    chosen = request.chosen(names) or _listed(
+        source.unpacked_path, file.relation, names, request, notes
+    )
     wanted = set(range(len(names))) - columns_named(request.options.ignore, names) - set(chosen)
     if not (rest := [k for k in sorted(wanted) if attributes[k].kind != "string"]):
         raise ValueError("no attribute is left as a feature")
     if not len(file.lines):
         raise ValueError("the file has no rows")
     _require_finite(file, chosen if request.options.allow_missing else [*rest, *chosen])
+    notes.append(f"Tags from: {listed([names[k] for k in chosen])}")
+    notes += [f"Skipped {names[k]!r}, which holds text." for k in sorted(wanted.difference(rest))]
+    # A sparse row leaves out entries that the labels, and recoded features, must hold.
+    n_filled = len(chosen) + sum(not _is_plain(attributes[k]) for k in rest)
+    source.limit.require_matrix(len(file.lines), len(names), len(file.lines) * n_filled)
     columns, blocks = file.values.tocsc(), []
     for is_plain, run in groupby(rest, lambda k: _is_plain(attributes[k])):
         if is_plain:
@@ -46,17 +60,21 @@ def read_arff(path: Path, request: Request) -> Part:
     X = sparse.hstack(blocks, "csr")
     labels = np.hstack([_marks(columns[:, [k]].toarray(), attributes[k]) for k in chosen])
     return Part(
-        X.toarray() if X.nnz > 0.2 * X.shape[0] * X.shape[1] else X,
-        labels,
-        [names[k] for k in chosen],
-        partial(_rewrite, lines, file, chosen, labels),
-        [".arff"],
+        X=X.toarray() if X.nnz > 0.2 * X.shape[0] * X.shape[1] else X,
+        labels=labels,
+        label_names=[names[k] for k in chosen],
+        source=source,
+        retagged=partial(_retagged, source.data, encoding, file, chosen, labels),
+        endings=[".arff"],
+        notes=notes,
         weights=file.weights if (file.weights != 1).any() else None,
     )
 
 
-def _listed(path: Path, relation: str, names: list[str], request: Request) -> list[int]:
-    """The labels that MULAN's XML file lists, or MEKA's option counts."""
+def _listed(
+    path: Path, relation: str, names: list[str], request: Request, notes: list[str]
+) -> list[int]:
+    """The labels that MULAN's XML file lists, or MEKA's option counts. A note says which."""
     xml = request.labels
     if xml is None:
         stems = (path.stem, re.sub(r"[-_](train|test)$", "", path.stem, flags=re.IGNORECASE))
@@ -69,16 +87,18 @@ def _listed(path: Path, relation: str, names: list[str], request: Request) -> li
             raise ValueError(
                 f"a filter has moved attributes since {option[0]!r} was written; {_HOW}"
             )
+        notes.append(f"Took the labels that {option[0]!r} in the relation counts.")
         return replace(request, labels=int(option[1])).chosen(names)
     try:
-        listed = {tag.get("name", "") for tag in ElementTree.parse(xml).iterfind(".//{*}label")}
+        labels = {tag.get("name", "") for tag in ElementTree.parse(xml).iterfind(".//{*}label")}
     except ElementTree.ParseError as error:
         raise ValueError(f"{xml} is not valid XML: {error}") from None
-    if not listed:
+    if not labels:
         raise ValueError(f"{xml} lists no labels")
-    if missing := listed - set(names):
+    if missing := labels - set(names):
         raise ValueError(f"{xml} lists the label {min(missing)!r}, which is not an attribute")
-    return [k for k, name in enumerate(names) if name in listed]
+    notes.append(f"Took the labels that {xml} lists.")
+    return [k for k, name in enumerate(names) if name in labels]
 
 
 def _require_finite(file: Arff, used: list[int]) -> None:
@@ -130,19 +150,29 @@ def _marks(column: Floats, attribute: Attribute) -> Mask:
     return as_labels(numbers, f"the label {attribute.name!r}")
 
 
-def _rewrite(
-    lines: list[str], file: Arff, chosen: list[int], old: Mask, path: Path, new: Mask
-) -> None:
-    """Only the rows that change are written anew."""
-    lines, spellings = list(lines), []
-    for k in chosen:
-        if (attribute := file.attributes[k]).kind == "numeric":
-            spellings.append(("-1" if file.values[:, [k]].min() < 0 else "0", "1"))
-        else:
-            spellings.append(tuple(np.take(attribute.values, _codes(attribute).argsort()[[0, -1]])))
+def _retagged(
+    data: bytes, encoding: str, file: Arff, chosen: list[int], old: Mask, new: Mask
+) -> bytes:
+    spellings = [_spellings(file, k) for k in chosen]
+    changes = {}
     for i in np.flatnonzero((old != new).any(axis=1)):
-        changes = {
-            chosen[j]: spellings[j][int(new[i, j])] for j in np.flatnonzero(old[i] != new[i])
-        }
-        lines[file.lines[i] - 1] = with_values(lines[file.lines[i] - 1], file.attributes, changes)
-    path.write_text("\n".join(lines), "utf-8")
+        values = {chosen[j]: spellings[j][int(new[i, j])] for j in np.flatnonzero(old[i] != new[i])}
+        changes[int(file.lines[i]) - 1] = partial(with_values, values)
+    return with_lines(data, encoding, changes)
+
+
+def _spellings(file: Arff, k: int) -> tuple[Value, Value]:
+    """How a label writes absent, and present."""
+    attribute = file.attributes[k]
+    if attribute.kind == "numeric":
+        is_signed = file.values[:, [k]].min() < 0
+        return Value("-1" if is_signed else "0", not is_signed), Value("1", False)
+    codes = _codes(attribute)
+    if 1 not in codes or codes.min() > 0:
+        raise ValueError(f"the label {attribute.name!r} must declare both present and absent")
+    absent = int(codes.argmin())
+    present = codes.tolist().index(1)
+    return (
+        Value(attribute.values[absent], is_default=absent == 0),
+        Value(attribute.values[present], is_default=present == 0),
+    )

@@ -4,48 +4,53 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
-from scipy import sparse
-from scipy.io import loadmat, savemat
 
-from proxcert.model.arrays import Floats, Mask
+from proxcert._expansion import Limit
+from proxcert.model.arrays import Mask
 from proxcert.model.rows import Rows
-from proxcert.model.validation import as_finite, as_labels, dense
+from proxcert.model.validation import as_finite, as_labels
+from proxcert.pml._files.mat_file import MatFile
 from proxcert.pml._files.part import Part
-
-Variables = dict[str, "Floats | sparse.coo_array"]
+from proxcert.pml._files.source import Source
 
 _NAMES = {
     "features": "data|x|features?",
     "labels": "targets?|y|labels?",
     "candidates": "partial_?(labels?|targets?)|candidates?(_?labels?)?|p_?(labels?|targets?)",
 }
+_AXES = ("row", "column")
 
 
-def read_matlab(path: Path, sample_axes: Sequence[int] | None) -> list[Part]:
+class _Target(NamedTuple):
+    """The variable that holds the tags which a split trains on, and how its samples lie."""
+
+    name: str
+    axis: int
+    n_samples: int
+
+
+def is_matlab(source: Source) -> bool:
+    """By its name, or by the text that opens all but the oldest."""
+    return source.ending == ".mat" or bool(re.match(r"MATLAB \d\.\d MAT-file", source.head))
+
+
+def read_matlab(source: Source, sample_axes: Sequence[int] | None) -> list[Part]:
     """The whole set, or else its training and test parts."""
-    with path.open("rb") as file:
-        try:
-            variables = loadmat(file, spmatrix=False)  # type: ignore[arg-type]  # files too
-        except NotImplementedError:
-            raise ValueError("this is MATLAB's v7.3 format; save it again with -v7") from None
-        except Exception as error:  # zlib's, struct's and others
-            place = f"at byte {file.tell()}"
-            raise ValueError(f"not a readable MATLAB file, {place}: {error}") from None
-    variables = {name: value for name, value in variables.items() if not name.startswith("__")}
+    file = MatFile(source.data, source.limit)
     for splits in ([""], ["train", "test"]):
-        if found := [each for split in splits if "features" in (each := _find(variables, split))]:
+        found = [names for split in splits if "features" in (names := _find(file.names, split))]
+        if found:
             parts, targets = zip(
-                *(_oriented(variables, each, sample_axes) for each in found), strict=True
+                *(_oriented(source, file, names, sample_axes) for names in found), strict=True
             )
-            return [replace(part, rewrite=partial(_rewrite, variables, targets)) for part in parts]
-    raise ValueError(f"found no variable named data, X or train_data among {', '.join(variables)}")
+            return [replace(part, retagged=partial(_retagged, file, targets)) for part in parts]
+    raise ValueError(f"found no variable named data, X or train_data among {', '.join(file.names)}")
 
 
-def _find(variables: Variables, split: str) -> dict[str, str]:
+def _find(variables: list[str], split: str) -> dict[str, str]:
     """The names of one split's variables, by their role."""
     found = {}
     for role, words in _NAMES.items():
@@ -59,19 +64,18 @@ def _find(variables: Variables, split: str) -> dict[str, str]:
 
 
 def _oriented(
-    variables: Variables, names: dict[str, str], axes: Sequence[int] | None
-) -> tuple[Part, tuple[str, int]]:
-    """A split; and the variable that holds the tags it trains on, with the axis of its samples."""
-    raw = variables[names["features"]]
-    X = raw.tocsr().astype(np.float64) if hasattr(raw, "tocsr") else as_finite(raw, "the features")
+    source: Source, file: MatFile, names: dict[str, str], axes: Sequence[int] | None
+) -> tuple[Part, _Target]:
+    """A split, with one row a sample."""
+    raw = file.matrix(names["features"])
     roles = [role for role in ("labels", "candidates") if role in names]
-    tables = [as_labels(variables[names[role]], f"the {role}") for role in roles]
+    tables = [_marks(file.matrix(names[role]), role, source.limit) for role in roles]
     if not tables:
         raise ValueError(
-            f"found no variable named target, Y or labels among {', '.join(variables)}"
+            f"found no variable named target, Y or labels among {', '.join(file.names)}"
         )
-    shapes = f"features of shape {X.shape} and labels of shape {tables[0].shape}"
-    fitting = [(a, b) for a in (0, 1) for b in (0, 1) if X.shape[a] == tables[0].shape[b]]
+    shapes = f"features of shape {raw.shape} and labels of shape {tables[0].shape}"
+    fitting = [(a, b) for a in (0, 1) for b in (0, 1) if raw.shape[a] == tables[0].shape[b]]
     fitting = [pair for pair in fitting if axes is None or tuple(axes) == pair]
     if not fitting:
         raise ValueError(f"{shapes} do not have the same number of samples")
@@ -81,25 +85,45 @@ def _oriented(
             f"the axis of the samples in each, as {' or '.join(map(str, fitting))}"
         )
     ((feature_axis, axis),) = fitting
+    sample_axes = {"features": feature_axis, "labels": axis}
     labels, candidates = tables[0].T if axis else tables[0], None
     if len(tables) > 1:
         axis = axis if tables[1].shape == tables[0].shape else 1 - axis
         if (candidates := tables[1].T if axis else tables[1]).shape != labels.shape:
             raise ValueError(f"the candidates' shape {tables[1].shape} does not fit {shapes}")
-    label_names = [f"label {k + 1}" for k in range(labels.shape[1])]
-    rows = cast(Rows, X.T if feature_axis else X)  # stacking turns CSC back into CSR
-    target = (names[roles[-1]], axis)
-    rewrite = partial(_rewrite, variables, [target])
-    return Part(rows, labels, label_names, rewrite, [".mat"], candidates), target
+    sample_axes["candidates"] = axis
+    target = _Target(names[roles[-1]], axis, len(labels))
+    part = Part(
+        X=_features(raw.T if feature_axis else raw, source.limit),
+        labels=labels,
+        label_names=[f"label {k + 1}" for k in range(labels.shape[1])],
+        source=source,
+        retagged=partial(_retagged, file, [target]),
+        endings=[".mat"],
+        candidates=candidates,
+        notes=[
+            f"{role.capitalize()} from: {name}, with a sample in each {_AXES[sample_axes[role]]}"
+            for role, name in names.items()
+        ],
+    )
+    return part, target
 
 
-def _rewrite(
-    variables: Variables, targets: Sequence[tuple[str, int]], path: Path, new: Mask
-) -> None:
-    """Every variable is kept. The tags keep their coding and their orientation."""
-    copy = dict(variables)
-    for name, axis in targets:
-        old = np.asarray(dense(variables[name]))
-        marks, new = np.split(new, [old.shape[axis]])
-        copy[name] = np.where(marks.T if axis else marks, 1, min(old.min(), 0)).astype(old.dtype)
-    savemat(path, copy, do_compression=True, long_field_names=True)
+def _features(raw: Any, limit: Limit) -> Rows:
+    if isinstance(raw, np.ndarray):
+        return as_finite(raw, "the features")
+    limit.require_matrix(raw.shape[0], raw.shape[1], raw.nnz)
+    return cast(Rows, raw.tocsr().astype(np.float64))
+
+
+def _marks(raw: Any, role: str, limit: Limit) -> Mask:
+    n_labels, n_samples = sorted(raw.shape)  # or the reverse, which costs no less
+    limit.require_matrix(n_samples, n_labels, n_samples * n_labels)
+    return as_labels(raw, f"the {role}")
+
+
+def _retagged(file: MatFile, targets: Sequence[_Target], new: Mask) -> bytes:
+    """The splits' tags are stacked in ``new``. Each keeps its orientation."""
+    ends = np.cumsum([target.n_samples for target in targets])
+    pairs = zip(targets, np.split(new, ends[:-1]), strict=True)
+    return file.with_marks({each.name: marks.T if each.axis else marks for each, marks in pairs})

@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from proxcert._expansion import NUMBER_BYTES, Limit
 from proxcert._table import Options, columns_named
-from proxcert.model.arrays import Floats, Mask
+from proxcert.model.arrays import Floats, Mask, Matrix
 from proxcert.model.rows import Rows
+from proxcert.pml._files.source import Source
 
 File = str | os.PathLike[str]
 
@@ -37,10 +39,12 @@ class Part:
 
     Attributes
     ----------
-    rewrite : callable
-        Writes a copy with other tags, in place of the candidates or else the labels.
-    suffixes : sequence of str
-        That the copy's name may end in.
+    retagged : callable
+        Gives the source's data with other tags, in place of the candidates or else the labels.
+    endings : sequence of str
+        Those that the names of files in this format have.
+    converted : callable or None
+        Writes the table alone with other tags, in the format that a path names.
     is_open : bool
         Whether the file names only those tags that its rows have.
     """
@@ -48,11 +52,20 @@ class Part:
     X: Rows
     labels: Mask
     label_names: list[str]
-    rewrite: Callable[[Path, Mask], None]
-    suffixes: Sequence[str]
+    source: Source
+    retagged: Callable[[Mask], bytes]
+    endings: Sequence[str]
+    converted: Callable[[Mask, Path], None] | None = None
     candidates: Mask | None = None
     weights: Floats | None = None
     feature_names: list[str] | None = None
     row_names: list[str] | None = None
     notes: Sequence[str] = ()
     is_open: bool = False
+
+
+def as_marks(tags: Matrix, limit: Limit) -> Mask:
+    """A dense table, which a small file could make huge by giving each row tags of its own."""
+    n_rows, n_tags = tags.shape
+    limit.require(NUMBER_BYTES * n_rows * n_tags, f"its {n_rows:,} rows of {n_tags:,} tags")
+    return tags.astype(bool).toarray()

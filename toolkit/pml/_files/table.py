@@ -10,10 +10,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from proxcert._table import TABLES, columns_named, listed, read_table
-from proxcert._table._write import unguarded, write_table
+from proxcert._table import Origin, columns_named, listed, read_table
+from proxcert._table._edit.block import Block
+from proxcert._table._edit.table import edited
+from proxcert._table._unpack import Unpacked
+from proxcert._table._write import write_table
 from proxcert.model.arrays import Mask
-from proxcert.pml._files.part import Part, Request
+from proxcert.pml._files.part import Part, Request, as_marks
+from proxcert.pml._files.source import Source
+from proxcert.pml._files.tag_cells import with_lists, with_marks
 from proxcert.pml._tags import is_printed, of_lists, parts_tags, separator_of, split
 
 _NAME = r"(tag|label|genre|topic|keyword)s?|categor(y|ies)|class(es)?"
@@ -24,33 +29,70 @@ _BLANK = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "-"}
 _HOW = "pass tags= (--tags), with a column's name or a pattern such as 'tag_*'"
 
 
-def read_tagged_table(path: Path, request: Request) -> Part:
+def read_tagged_table(source: Source, request: Request) -> Part:
     """The features are those that the command ``cluster`` would find, without the tags."""
-    table = read_table(path, request.options, partial(_tag_columns, request))
-    names = [unguarded(table.names[k]) for k in table.reserved]
+    contents = Unpacked(source.data, source.limit)
+    table = read_table(contents, request.options, partial(_tag_columns, request))
+    if table.origin is None:
+        raise ValueError("this file holds a matrix, in which no columns can be taken for tags")
+    origin = replace(table.origin, columns=table.origin.columns[list(table.reserved)])
+    headers = [table.names[k] for k in table.reserved]
     cells = [table.columns[k].to_pylist() for k in table.reserved]
-    notes = [*table.notes, f"Tags from: {', '.join(names)}"]
-    if is_open := len(cells) == 1:
-        mark = request.tag_separator or _separator(names[0], cells[0])
-        rows, folded = _folded([_tags(cell, mark) for cell in cells[0]])
-        tags = of_lists(rows, f"the column {names[0]!r}")
-        labels, names = tags.table.astype(bool).toarray(), tags.names.tolist()
-        notes += [f"Read the tag {old!r} as {new!r}." for old, new in folded.items()]
-        changed = partial(_with_lists, rows, names, mark or ";")
-    else:
-        labels = np.column_stack(list(map(_marks, names, cells)))
-        changed = partial(_with_marks, labels)
-    features = [word for name, words in table.features for word in (name, *words)]
+    notes = [*table.notes, f"Tags from: {', '.join(headers)}"]
     notes.append(f"Features from: {listed([feature.name for feature in table.features])}")
+    holds_lists = len(cells) == 1
+    if holds_lists:
+        mark = request.tag_separator or _separator(headers[0], cells[0])
+        if mark and not request.tag_separator:
+            notes.append(f"Split the tags at {mark!r}.")
+        spelt = [_tags(cell, mark) for cell in cells[0]]
+        rows, folded = _folded(spelt)
+        notes += [f"Read the tag {old!r} as {new!r}." for old, new in folded.items()]
+        tags = of_lists(rows, f"the column {headers[0]!r}")
+        labels = as_marks(tags.table, source.limit)
+        names = tags.names.tolist()
+        cells_for = partial(with_lists, spelt, names, labels, mark, cells)
+    else:
+        labels = np.column_stack(list(map(_marks, headers, cells)))
+        names = headers
+        cells_for = partial(with_marks, labels, cells)
 
-    def rewrite(copy: Path, new: Mask) -> None:
+    def retagged(new: Mask) -> bytes:
+        return edited(source.data, Block(origin, headers, cells, cells_for(new)))
+
+    def converted(new: Mask, path: Path) -> None:
         columns = list(table.columns)
-        for k, column in zip(table.reserved, changed(cells, new), strict=True):
-            columns[k] = column
-        write_table(copy, replace(table, columns=columns), {})
+        for k, column in zip(table.reserved, cells_for(new), strict=True):
+            columns[k] = _as_array(column)
+        write_table(path, replace(table, columns=columns), {})
 
-    extras = (features, table.row_names(), notes, is_open)
-    return Part(table.X, labels, names, rewrite, TABLES, None, None, *extras)
+    return Part(
+        X=table.X,
+        labels=labels,
+        label_names=names,
+        source=source,
+        retagged=retagged,
+        endings=_endings(origin),
+        converted=converted,
+        feature_names=[word for name, words in table.features for word in (name, *words)],
+        row_names=table.row_names(),
+        notes=notes,
+        is_open=holds_lists,
+    )
+
+
+def _endings(origin: Origin) -> list[str]:
+    """A workbook's is not among them, as it also says whether there are macros."""
+    if origin.format == "text":
+        return [".txt", ".tsv" if origin.separator == "\t" else ".csv"]
+    return [".parquet"] if origin.format == "parquet" else []
+
+
+def _as_array(cells: list[Any]) -> pa.Array:
+    """A column of numbers becomes text if a row has got several of them, or none."""
+    if any(isinstance(cell, str) for cell in cells):
+        return pa.array([None if cell is None else str(cell) for cell in cells], pa.large_string())
+    return pa.array(cells)
 
 
 def _tag_columns(request: Request, names: list[str], columns: list[pa.Array]) -> list[int]:
@@ -111,7 +153,7 @@ def _separator(name: str, cells: list[Any]) -> str | None:
 def _tags(cell: object, mark: str | None) -> list[str]:
     if isinstance(cell, list):
         return [str(tag) for tag in cell if tag is not None]
-    return [] if _word(cell) in _BLANK else split(unguarded(str(cell)), mark)
+    return [] if _word(cell) in _BLANK else split(str(cell), mark)
 
 
 def _folded(rows: list[list[str]]) -> tuple[list[list[str]], dict[str, str]]:
@@ -130,35 +172,3 @@ def _marks(name: str, cells: list[Any]) -> Mask:
         found = repr(cells[bad]) if words[bad] else "empty"
         raise ValueError(f"the tag {name!r} must be coded 0/1, but data row {bad + 1} is {found}")
     return np.array([word in _TRUE for word in words])
-
-
-def _with_marks(old: Mask, columns: list[list[Any]], new: Mask) -> list[pa.Array]:
-    """Each column keeps its own way to write present and absent."""
-    arrays = []
-    for cells, before, after in zip(columns, old.T, new.T, strict=True):
-        spelt = dict(zip(before.tolist(), cells, strict=True))
-        for mark in {False, True} - set(spelt):
-            other = spelt[not mark]
-            spelt[mark] = str(int(mark)) if isinstance(other, str) else type(other or 0)(mark)
-        places = zip(cells, before.tolist(), after.tolist(), strict=True)
-        arrays.append(pa.array([cell if was == now else spelt[now] for cell, was, now in places]))
-    return arrays
-
-
-def _with_lists(
-    rows: list[list[str]], names: list[str], mark: str, columns: list[list[Any]], new: Mask
-) -> list[pa.Array]:
-    """The tags that stay keep their order, and new ones follow."""
-    (cells,), written = columns, list[object]()
-    inner = next((tag for cell in cells if isinstance(cell, list) for tag in cell), None)
-    as_text = (
-        str if any(isinstance(cell, str) and is_printed(cell) for cell in cells) else mark.join
-    )
-    for cell, old, row in zip(cells, rows, new, strict=True):
-        now = [names[k] for k in np.flatnonzero(row)]
-        tags = [tag for tag in old if tag in now] + [tag for tag in now if tag not in old]
-        if inner is not None:
-            written.append(cell if tags == old else list(map(type(inner), tags)))
-        else:
-            written.append(as_text(tags) if tags != old else cell if cell is None else str(cell))
-    return [pa.array(written)]
