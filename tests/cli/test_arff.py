@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proxcert._table._arff import parse, with_values
+from proxcert._table._arff import parse
 
 WORDS = st.text("ab1é ,{}%'\"\\\t\n?@", min_size=1, max_size=5)
 NUMBERS = st.sampled_from([0.0, 1.0]) | st.floats(allow_infinity=False)
@@ -58,25 +58,6 @@ def test_a_file_is_read_back(file):
     assert [attribute.name for attribute in found.attributes] == names
     np.testing.assert_array_equal(found.values.toarray(), np.reshape(table, (-1, len(names))))
     assert found.weights.tolist() == weights
-
-
-@settings(max_examples=100)
-@given(files())
-def test_a_changed_value_changes_nothing_else(file):
-    lines = file[0]
-    before = parse(lines)
-    last, expected = before.attributes[-1], before.values.toarray()
-    change = {len(before.attributes) - 1: last.values[-1] if last.values else "7"}
-    expected[:, -1] = len(last.values) - 1 if last.values else 7
-    for place in before.lines:
-        old, lines[place - 1] = (
-            lines[place - 1],
-            with_values(lines[place - 1], before.attributes, change),
-        )
-        assert old.endswith("\\") <= lines[place - 1].endswith("\\")
-    after = parse(lines)
-    np.testing.assert_array_equal(after.values.toarray(), expected)
-    assert after.weights.tolist() == before.weights.tolist()
 
 
 @settings(max_examples=200)

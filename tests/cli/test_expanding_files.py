@@ -19,15 +19,6 @@ from proxcert._table import read_table
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read(data):
-        (tmp_path / "in").write_bytes(data)
-        return read_table(tmp_path / "in")
-
-    return read
-
-
-@pytest.fixture
 def small_allowance(monkeypatch):
     """Only the ratio then counts, as it does for large files."""
     monkeypatch.setattr(_expansion, "ALWAYS_ALLOWED", 10_000)

@@ -16,16 +16,6 @@ BODY = pd.DataFrame(X).add_prefix("p", axis=0).to_csv(header=False, lineterminat
 TOWNS = "town,x\nŁódź,1.5\nPlzeň,7\nGyőr,2\n"
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "in.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, Options(**options))
-
-    return read
-
-
 def names_of(table):
     return [feature.name for feature in table.features]
 
@@ -98,7 +88,7 @@ def test_a_survey_with_its_questions_under_the_header(header_rows):
     np.testing.assert_array_equal(table.X, expected.iloc[:, 2:])
 
 
-@pytest.mark.parametrize("header_rows", [None, 3])
+@pytest.mark.parametrize("header_rows", [None, 2, 3])
 def test_merged_names_above_a_header(header_rows):
     table = read_table(INPUTS / "two_headers.xlsx", Options(header_rows=header_rows))
     assert table.names == ["plot", "height mean", "height max", "mass mean", "mass max"]
@@ -199,6 +189,18 @@ def test_a_column_with_one_sign_or_unit(read, title, separator, cells, values):
 def test_a_column_with_several_is_refused(read, cells, cause):
     with pytest.raises(ValueError, match=re.escape(cause)):
         read("name,x\n" + "".join(f"a,{cell}\n" for cell in cells))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("pay\n$1,200\n$3,450\n", "--separator tab for one"),
+        ("name,pay\nAnn,$1,200\nBo,$3,450\n", "the header in line 1 has 2 cells"),
+    ],
+)
+def test_money_is_not_torn_at_its_commas(read, content, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(content)
 
 
 @pytest.mark.parametrize("header", ["", "x y z\tname\n"])

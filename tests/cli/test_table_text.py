@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proxcert._table import Options, read_table
+from proxcert._table import read_table
 
 CLEAN = "name,x,y\nAnn,1.5,-2\nZoë,3.25,4e2\nCy,0,7\n"
 HEADER, _, BODY = CLEAN.partition("\n")
@@ -21,16 +21,6 @@ VALUES = [[1.5, -2], [3.25, 400], [0, 7]]
 GZIPPED = gzip.compress(CLEAN.encode(), mtime=0)
 SEMICOLONS = CLEAN.replace(",", ";")
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)).round(4), columns=["x", "y"])
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "in.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, Options(**options))
-
-    return read
 
 
 @pytest.mark.parametrize(
@@ -169,6 +159,7 @@ def test_the_index_of_pandas_is_no_feature(read, frame, named):
         ("ID_REF", np.arange(30) // 2 * 7.0),
         ("Patient", np.arange(30) % 7),
         ("day", 20240101 + np.arange(30) % 9),
+        ("day", 45294 + 9 * np.arange(30)),
         ("time", 1_700_000_000 + 60 * np.arange(30)),
     ],
 )

@@ -35,9 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(asked: argparse.Namespace) -> None:
     """Run the command."""
-    from proxcert._cli import _units
-    from proxcert.model.validation import dense
-
     outputs = {
         "-o": (asked.output, TABLES),
         "--columns": (asked.columns, TABLES),
@@ -46,6 +43,10 @@ def run(asked: argparse.Namespace) -> None:
     }
     require_writable(outputs, [asked.file])
     table = _reading.read(asked.file, _reading.options(asked), asked.output)
+    # Only now, so that a bad file is refused without a wait.
+    from proxcert._cli import _units
+    from proxcert.model.validation import dense
+
     encoding, _ = _units.encoding(table, asked.standardize)
     if np.isnan(X := np.asarray(dense(encoding(table.X)))).any():
         raise ValueError("biclustering takes no missing values; fill them in, or leave them out")

@@ -67,8 +67,6 @@ def _components(text: str) -> int | str | None:
 
 def run(asked: argparse.Namespace) -> None:
     """Run the command."""
-    from proxcert._cli import _units
-
     outputs = {
         "-o": (asked.output, TABLES),
         "--report": (asked.report, (".html", ".htm")),
@@ -82,6 +80,8 @@ def run(asked: argparse.Namespace) -> None:
         _reading.describe(table)
     else:
         table = _reading.read(asked.file, _reading.options(asked), asked.output)
+    from proxcert._cli import _units  # only now, so that a bad file is refused without a wait
+
     standardize = asked.standardize
     if standardize is None and (asked.example or asked.metric == "cosine"):
         standardize = bool(asked.example)

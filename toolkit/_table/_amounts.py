@@ -1,6 +1,8 @@
 """Numbers with a currency, a per cent sign or a unit, such as $3, 5% and 12 kg."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -47,6 +49,13 @@ def amount(cell: str) -> Amount | None:
     if kind(number) != NUMBER:
         return None
     return Amount(number, match["before"] or "", match["after"] or "")
+
+
+def have_usual_unit(cells: Sequence[str]) -> list[bool]:
+    """Whether each cell is a number with the sign or unit that is commonest among them."""
+    units = [found.unit if (found := amount(cell)) else None for cell in cells]
+    usual = dict(Counter(filter(None, units)).most_common(1))
+    return [unit in usual for unit in units]
 
 
 def without_unit(cells: pa.Array) -> tuple[pa.Array, Amount | None]:

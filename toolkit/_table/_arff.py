@@ -106,17 +106,6 @@ def parse(lines: list[str]) -> Arff:
     return Arff(relation, attributes, values, np.array(weights), np.array(places))
 
 
-def with_values(line: str, attributes: list[Attribute], changes: dict[int, str]) -> str:
-    """A row in which the attributes at these places have new values, and no comment is lost."""
-    weight, at, cells = _row(_tokens(line), len(attributes))
-    row = dict(zip(range(len(cells)) if at is None else at, cells, strict=True))
-    row |= {k: _quoted(value) for k, value in changes.items()}
-    listed = ",".join(cell if at is None else f"{k} {cell}" for k, cell in sorted(row.items()))
-    comment: str = TOKEN.findall(line)[-1]
-    ending = f",{{{weight!r}}}" * (weight != 1) + f" {comment}" * comment.startswith("%")
-    return (listed if at is None else f"{{{listed}}}") + ending
-
-
 def _tokens(line: str) -> list[str]:
     tokens = TOKEN.findall(line)
     return tokens[:-1] if tokens and tokens[-1].startswith("%") else tokens
@@ -192,14 +181,6 @@ def _unquoted(token: str) -> str:
     if token[0] not in "'\"":
         return token
     return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
-
-
-def _quoted(value: str) -> str:
-    return (
-        value
-        if re.fullmatch(r"[-+.\w]+", value)
-        else "'" + re.sub(r"['\\]", r"\\\g<0>", value) + "'"
-    )
 
 
 def _directive(match: re.Match[str]) -> str:

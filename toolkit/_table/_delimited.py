@@ -53,7 +53,7 @@ def read_delimited(text: str, options: Options, limit: Limit) -> Frame:
     table, widths = _split(text, mark, usual_width, limit)
     unit = "line" if len(table) == text.count("\n") + 1 else "row"  # if a cell has several lines
     columns = [trimmed(column.combine_chunks()) for column in table.columns]
-    if re.search(r"'\s*[-+=@]", text):  # our own output guards formulas so
+    if "'" in text and re.search(r"'\s*[-+=@]", text):  # our own output guards formulas so
         columns = [unguarded(cells) for cells in columns]
     rows = np.arange(len(table))
     origin = Origin(
@@ -114,7 +114,7 @@ def _separator(head: str) -> str:
 
     # Lines that each hold one number are not split, unless a header splits as well.
     lines = [line for line in head.split("\n") if line.strip('"')][:100]
-    at = np.flatnonzero([kind(_NAME.sub("", x) if mark == "," else x) == NUMBER for x in lines])
+    at = np.flatnonzero([_is_one_number(line, mark) for line in lines])
     line = next((lines[i] for i in at if mark in lines[i]), None)
     if line and at[-1] - at[0] < len(at) >= len(lines) / 2:
         header = lines[at[0] - 1].replace(", ", " ") if at[0] else ""  # "length, cm" is one name
@@ -127,6 +127,12 @@ def _separator(head: str) -> str:
     return mark
 
 
+def _is_one_number(line: str, mark: str) -> bool:
+    if mark != ",":
+        return kind(line) == NUMBER
+    return kind(_NAME.sub("", line)) == NUMBER or bool(amount(line))
+
+
 def _well_quoted(text: str, mark: str) -> int:
     """How far each quote that opens a cell is closed at that cell's end."""
     inside = f"[^{mark}\n]"
@@ -136,11 +142,12 @@ def _well_quoted(text: str, mark: str) -> int:
 
 def _split(text: str, mark: str, width: int, limit: Limit) -> tuple[pa.Table, Indices]:
     """The rows, cut or padded to their usual width; and their own, less empty cells past that."""
-    if ' "' in text:  # Arrow takes no space before a quote, and lets a stray one swallow rows
-        text = re.sub(rf'(?<![^{mark}\n]) +"(?!")', '"', text)
-    if '"' in text and (end := _well_quoted(text, mark)) < len(text):
-        line = text.count("\n", 0, end) + 1
-        raise ValueError(f"line {line} is not valid CSV; check its quotes")
+    if '"' in text:
+        if ' "' in text:  # Arrow takes no space before a quote, and lets a stray one swallow rows
+            text = re.sub(rf'(?<![^{mark}\n]) +"(?!")', '"', text)
+        if (end := _well_quoted(text, mark)) < len(text):
+            line = text.count("\n", 0, end) + 1
+            raise ValueError(f"line {line} is not valid CSV; check its quotes")
     _require_padding(text.count("\n\n"), width, limit)
     table, odd = _read(text, mark, width)
     widths = np.full(len(table) + len(odd), width)

@@ -52,17 +52,19 @@ def groups_names(above: Row, header: Sequence[Row], numeric: Sequence[int]) -> b
 def continues(header: Sequence[Row], row: Row, numeric: Sequence[int]) -> bool:
     """Whether a row below the header belongs to it."""
     cells = [row[k] for k in numeric]
-    kinds = set(map(kind, cells))
-    if kinds == {EMPTY}:
-        # Under a header of several rows, pandas names the index in a row of its own.
-        names_index = not any(above[k] for above in header for k, cell in enumerate(row) if cell)
-        return len(header) > 1 and names_index
-    if not kinds <= {TEXT, EMPTY}:
+    if not set(map(kind, cells)) <= {TEXT, EMPTY}:
         return False
     names = joined(header)
     completes_names = repeats([names[k] for k in numeric]) or not all(names[k] for k in numeric)
     describes = len(set(cells)) >= _FEWEST_DESCRIPTIONS and not repeats(cells)
     return describes or (completes_names and len(set(cells)) > 1)
+
+
+def names_index(header: Sequence[Row], row: Row) -> bool:
+    """Under a header of several rows, pandas names the index in a row of its own."""
+    filled = [k for k, cell in enumerate(row) if cell]
+    are_nameless = not any(above[k] for above in header for k in filled)
+    return len(header) > 1 and are_nameless and len(filled) < len(row) - len(filled)
 
 
 def oddity(labels: Sequence[str], is_transposed: bool) -> str | None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from proxcert._table import Options, _header
-from proxcert._table._amounts import UNIT, amount
+from proxcert._table._amounts import UNIT, amount, have_usual_unit
 from proxcert._table._cells import (
     BOOLEAN,
     EMPTY,
@@ -68,7 +68,9 @@ def find_table(frame: Frame, widths: Indices, options: Options) -> Frame:
     names = ends.names(header, slice(start, stop), needed) if named else [""] * usual
     kept = np.union1d(used, np.flatnonzero(list(map(len, names))))
     if named and options.header_rows is None:
-        ends.require_data(slice(start, stop), used[0], options.transpose)
+        first = used[0]
+        if first not in ends.numeric or not names[first]:  # it labels the rows
+            ends.require_data(slice(start, stop), first, options.transpose)
     at = slice(rows[0], rows[-1] + 1)  # spares a copy, if no row between is empty
 
     def body(cells: pa.Array) -> pa.Array:
@@ -99,15 +101,23 @@ class _Ends:
         self.widths, self.places, self.unit = widths[at], frame.places[at], frame.unit
         # In a column of amounts, such as 5%, they are the numbers. Above plain ones they are names.
         for k in np.flatnonzero((kinds == NEARLY).sum(axis=0) > (kinds == NUMBER).sum(axis=0)):
-            kinds[[bool(amount(row[k])) for row in self.rows], k] = NUMBER
+            kinds[have_usual_unit([row[k] for row in self.rows]), k] = NUMBER
         values = (kinds >= BOOLEAN).sum(axis=0)
         self.numeric = np.flatnonzero((values > 0) & (3 * values >= (kinds == TEXT).sum(axis=0)))
 
     def header(self, options: Options) -> range:
         """The header's rows. If there are none, the range starts at the first row of data."""
-        if options.header_rows is not None:
+        if options.header_rows is None:
+            rows = self._found_header(options)
+        else:
             stop = min(options.header_rows, len(self.rows))
-            return range(next((i for i in range(stop) if not self._is_title(i)), stop - 1), stop)
+            rows = range(next((i for i in range(stop) if not self._is_title(i)), stop - 1), stop)
+        header = self.rows[rows.start : rows.stop]
+        if rows.stop < len(self.rows) and _header.names_index(header, self.rows[rows.stop]):
+            return range(rows.start, rows.stop + 1)
+        return rows
+
+    def _found_header(self, options: Options) -> range:
         if not self.numeric.size:
             return range(int(options.header is not False))
         top, named = self.top(True if self._names_features(options) else options.header)
@@ -143,8 +153,7 @@ class _Ends:
     def require_data(self, body: slice, k: int, is_transposed: bool) -> None:
         """Refuse a first row whose label, in column k, suggests that it belongs to the header."""
         labels = [row[k] for row in self.rows[body]]
-        has_labels = k not in self.numeric or not self.rows[body.start - 1][k]
-        if has_labels and (oddity := _header.oddity(labels, is_transposed)):
+        if oddity := _header.oddity(labels, is_transposed):
             raise ValueError(
                 f"{self.unit} {self.places[body.start]} {oddity}; pass --header-rows "
                 f"{body.start + 1} if it belongs to the header, or {body.start} if it is data"
@@ -190,7 +199,8 @@ class _Ends:
         if (count := self.widths[top]) >= needed:
             return names
         labels = {cell for cell in first if cell.isdigit() or kind(cell) < NUMBER}
-        if count == needed - 1 and len(labels) == len(first):
+        may_be_torn = any(map(amount, self.rows[body.start]))  # as $1,200 is, without its quotes
+        if count == needed - 1 and len(labels) == len(first) and not may_be_torn:
             return ["", *names[:-1]]
         place = f"{self.unit} {self.places[top]}"
         raise ValueError(f"the header in {place} has {count} cells where most have {len(names)}")

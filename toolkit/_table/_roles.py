@@ -19,6 +19,8 @@ _IDENTIFIER = re.compile(
 )
 _RESULT = ["cluster", "attached"]
 _STAMP = re.compile(r"(19|20)\d\d[01]\d[0-3]\d|1\d{9}(\d{3})?")  # 20240131, or Unix time
+_DAY = re.compile(r"(?i)day|week|month")
+_SERIAL_DAY = re.compile(r"[34]\d{4}(\.0)?")  # a spreadsheet's number for a day from 1982 to 2036
 
 
 def sample(cells: pa.Array, most: int) -> set[str]:
@@ -42,6 +44,8 @@ def role(frame: Frame, k: int) -> str | None:
     if name in _RESULT and _is_result(frame, k):
         return "the result of an earlier run"
     if _DATE.fullmatch(name) or (len(some) > 4 and all(map(_STAMP.fullmatch, some))):
+        return "dates"
+    if _DAY.fullmatch(name) and all(map(_SERIAL_DAY.fullmatch, some)):
         return "dates"
     if _IDENTIFIER.fullmatch(name) and not any(map(_is_measurement, some)):
         return "identifiers"

@@ -6,6 +6,7 @@ it.
 
 import re
 from collections import Counter
+from itertools import chain
 from typing import IO
 from xml.parsers import expat
 
@@ -14,7 +15,7 @@ from proxcert._expansion import Limit
 CELL_BYTES = 64  # Calamine's cell, and Python's copy of it
 
 _XLSX_ROW = re.compile(rb"<(?:\w+:)?row[\s>]")
-_XLSX_CELL = re.compile(rb"<(?:\w+:)?c[\s>]")
+_XLSX_PREFIX = re.compile(rb"<(\w+:|)sheetData")
 _XLSX_ROW_NUMBER = re.compile(rb"""\sr=["'][A-Za-z]*(\d+)""")
 _XLSX_COLUMN_LETTERS = re.compile(rb"""\sr=["']([A-Za-z]+)""")
 _XLSX_SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s/>]")
@@ -23,13 +24,14 @@ _ODS_CELLS = ("table:table-cell", "table:covered-table-cell")
 _ODS_CONTENTS = ("value", "value-type", "formula")  # the endings of attributes that fill a cell
 
 
-def require_xlsx(sheets: bytes, shared_texts: bytes, limit: Limit) -> None:
+def require_xlsx(sheets: list[bytes], shared_texts: bytes, limit: Limit) -> None:
     """Refuse too many cells, or too much text in them. The arguments are XML."""
-    n_cells = _XLSX_CELL.subn(b"", sheets)[1]
+    n_cells = sum(_count_cells(sheet, _prefix(sheet)) for sheet in sheets)
     limit.require(n_cells * CELL_BYTES, f"its {n_cells:,} cells")
     lengths = [len(text) for text in _XLSX_SHARED_TEXT.split(shared_texts)[1:]]
     if n_cells * max(lengths, default=0) > limit.most_bytes:
-        uses = Counter(int(match[1]) for match in _XLSX_SHARED_PLACE.finditer(sheets))
+        matches = chain.from_iterable(map(_XLSX_SHARED_PLACE.finditer, sheets))
+        uses = Counter(int(match[1]) for match in matches)
         n_bytes = sum(length * uses[place] for place, length in enumerate(lengths))
         limit.require(n_bytes, "its repeated texts")
 
@@ -39,11 +41,22 @@ def xlsx_area(sheet: bytes) -> int:
     letters = _XLSX_COLUMN_LETTERS.findall(sheet)
     width = max(map(_column_number, set(letters)), default=0)
     height = max(map(int, set(_XLSX_ROW_NUMBER.findall(sheet))), default=0)
-    if len(letters) < len(_XLSX_CELL.findall(sheet)):  # a cell with no address follows the last
+    prefix = _prefix(sheet)
+    if len(letters) < _count_cells(sheet, prefix):  # a cell with no address follows the last
         rows = _XLSX_ROW.split(sheet)
-        width += max(len(_XLSX_CELL.findall(row)) for row in rows)
+        width += max(_count_cells(row, prefix) for row in rows)
         height += len(rows)
     return width * height
+
+
+def _prefix(sheet: bytes) -> bytes:
+    """Some programs write ``<x:c>`` for ``<c>``."""
+    match = _XLSX_PREFIX.search(sheet)
+    return match[1] if match else b""
+
+
+def _count_cells(xml: bytes, prefix: bytes) -> int:
+    return xml.count(b"<%bc>" % prefix) + xml.count(b"<%bc " % prefix)
 
 
 def _column_number(letters: bytes) -> int:

@@ -70,7 +70,7 @@ class _Xml:
             return [archive.read(name) for name in names]
 
         sheets = parts(r"worksheets?/[^/]*\.xml$")
-        require_xlsx(b"".join(sheets), b"".join(parts(r"sharedStrings\.xml$")), limit)
+        require_xlsx(sheets, b"".join(parts(r"sharedStrings\.xml$")), limit)
         # A cell takes several bytes of XML, so a rectangle of more cells than that is mostly empty.
         self.is_scattered = any(xlsx_area(sheet) > len(sheet) for sheet in sheets)
         self.has_formulas = any(re.search(rb"</(\w+:)?f>", sheet) for sheet in sheets)

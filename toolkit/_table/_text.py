@@ -32,14 +32,11 @@ def read_text(data: bytes, encoding: str | None = None) -> Decoded:
             "this is not a text file, or it is damaged; save it as text in UTF-8, "
             "or pass its --encoding"
         )
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.removeprefix("\ufeff")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     notes = []
     if not encoding and not data.isascii():  # on ASCII, all that it could choose agree
         name = used.removeprefix("sloppy-").removesuffix("-variants")  # ftfy's lenient codecs
         notes.append(f"Read the text as {name}; if names look wrong, pass --encoding.")
     return Decoded(text, used, notes)
-
-
-def decode(data: bytes) -> str:
-    """The text alone."""
-    return read_text(data).text

@@ -99,7 +99,7 @@ def require_finite(frame: Frame, k: int, values: Floats, mark: str, options: Opt
         fault = "the cell holds several numbers, which need a column each"
     elif frame.origin.separator and lists_numbers(cell):
         fault = f"{cell!r:.60} is several numbers"
-        remedy = ", or pass --separator space"
+        remedy = ", or pass --separator space" + remedy
     elif kind(str(cell)) == NUMBER and np.isnan(values[i]):
         fault = f"{cell!r} does not fit the other numbers, whose decimal mark is {mark!r}"
     else:
