@@ -1,5 +1,6 @@
 """Primals and duals in CVXPY, as plainly as on paper: the ground truth for the fast layer."""
 
+from proxcert.reference._certify.certificate import PointCertificate, certify
 from proxcert.reference._clustering import (
     cgcc_dual,
     cgcc_primal,
@@ -11,7 +12,6 @@ from proxcert.reference._clustering import (
 )
 from proxcert.reference._clustering_solvers import ReferenceSolution, lambda_max
 from proxcert.reference._cvxpy import Formulation, SolverError
-from proxcert.reference._duality.certificate import PointCertificate, certify
 from proxcert.reference._duality.dual import Dual, dualize
 from proxcert.reference._general import dual, primal
 from proxcert.reference._pml import (

@@ -107,6 +107,23 @@ def test_a_problem_without_a_solution_has_an_infinite_gap():
     infeasible, unbounded = certify(least(c @ x, x >= 1, x <= 0)), certify(most(c @ x))
     assert (infeasible.status, infeasible.gap, infeasible.violation) == ("infeasible", np.inf, 1)
     assert (unbounded.status, unbounded.gap, unbounded.bound) == ("unbounded", np.inf, np.inf)
+    assert "infeasible" in infeasible.reason
+
+
+@pytest.mark.parametrize(
+    ("state", "status"),
+    [
+        (lambda x: least(near(x, c), A @ x == b), "infeasible"),
+        (lambda x: least(cp.norm1(x), cp.sum(x) == 1, cp.sum(x) == 2), "infeasible"),
+        (lambda x: most(cp.sum(cp.entr(x)), cp.sum(x) <= -1), "infeasible"),
+        (lambda x: least(near(A[:2] @ x, 1) + c @ x), "unbounded"),
+        (lambda x: least(0.1 * cp.norm(x) + c @ x), "unbounded"),
+        (lambda x: most(cp.sum(cp.log(x))), "unknown"),  # unbounded, but along no ray
+    ],
+)
+def test_the_status_of_a_problem_without_a_solution(state, status):
+    certificate = certify(state(cp.Variable(5, value=np.ones(5))))
+    assert (certificate.status, certificate.gap) == (status, np.inf)
 
 
 def test_a_bound_that_the_point_refutes_is_not_reported(monkeypatch):

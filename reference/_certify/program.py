@@ -1,0 +1,94 @@
+"""CVXPY's conic form of a problem, ``min ½xᵀPx + cᵀx + d`` over ``b − Ax ∈ K``, and its solver."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from proxcert.model.arrays import Floats, Matrix
+from proxcert.reference._certify.cones import Cones, cones_of
+from proxcert.reference._certify.definite import power_of_two
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """Where Clarabel ended: its status, primal point, slacks in K, and dual point in K*."""
+
+    status: str
+    x: Floats
+    slacks: Floats
+    z: Floats
+
+    @property
+    def is_finite(self) -> bool:
+        """Whether it holds only numbers."""
+        return bool(np.isfinite(self.x).all() and np.isfinite(self.z).all())
+
+
+class ConicProgram:
+    """The conic form of a minimisation, with each short column scaled to about length 1.
+
+    A short column's variable may have to be huge, and Clarabel scales by 1e4 at most.
+    """
+
+    def __init__(self, problem: cp.Problem) -> None:
+        data, chain, inverse = problem.get_problem_data("CLARABEL", ignore_dpp=True, solver_opts={})
+        self._solver = chain.solver
+        self._dimensions = data["dims"]
+        n = len(data["c"])
+        A = sparse.csr_array(data["A"])
+        P = sparse.csr_array(data.get("P", (n, n)))
+
+        lengths = np.sqrt(A.multiply(A).sum(axis=0) + np.abs(P.diagonal()))
+        stretch = sparse.diags_array(1 / power_of_two(np.minimum(lengths, 1)))
+        is_absent = np.isposinf(data["b"])  # ``x ≤ ∞`` becomes ``0 ≤ 1``
+        self.A: Matrix = sparse.csr_array(sparse.diags_array(1.0 * ~is_absent) @ A @ stretch)
+        self.b: Floats = np.where(is_absent, 1, data["b"])
+        self.P: Matrix = sparse.csr_array(stretch @ (P + P.T) @ stretch / 2)
+        self.c: Floats = stretch @ data["c"]
+        self.d = float(inverse[-1]["offset"])
+
+    @cached_property
+    def cones(self) -> list[Cones]:
+        """The factors of K."""
+        return cones_of(self._dimensions, len(self.b))
+
+    def cost(self, x: Floats) -> float:
+        """The primal objective."""
+        return float(0.5 * quadratic_form(self.P, x) + self.c @ x + self.d)
+
+    def room(self, z: Floats) -> Floats:
+        """How far each entry of z may move within K*; see `cones`."""
+        room = np.empty(len(z))
+        for cones in self.cones:
+            room[cones.rows] = cones.room(z[cones.rows])
+        return room
+
+    def solve(self, options: Mapping[str, float], apex: Floats | None = None) -> Iterate:
+        """Run Clarabel. With an ``apex`` inside K*, its dual point is held to ``apex + K*``."""
+        apex = np.zeros(len(self.b)) if apex is None else apex
+        data = {
+            "P": sparse.csc_array(self.P).sorted_indices(),
+            "c": self.c + self.A.T @ apex,
+            "A": sparse.csc_array(self.A).sorted_indices(),
+            "b": self.b,
+            "dims": self._dimensions,
+        }
+        answer = self._solver.solve_via_data(data, False, False, dict(options))
+        return Iterate(
+            status=str(answer.status),
+            x=np.array(answer.x),
+            slacks=np.array(answer.s),
+            z=np.array(answer.z) + apex,
+        )
+
+
+def quadratic_form(matrix: Matrix, x: NDArray[np.floating[Any]]) -> np.floating[Any]:
+    """``xᵀMx``, in the precision of x."""
+    product: np.floating[Any] = x.dot(np.asarray(matrix @ x))
+    return product

@@ -1,0 +1,109 @@
+"""Keep what CVXPY compiles true to the problem that was stated.
+
+CVXPY approximates a few atoms by more than the rounding of their numbers. A bound on such a
+compiled problem would be no bound on the user's.
+"""
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from proxcert.reference._certify.bound import DATA_ERROR, Unproved
+from proxcert.reference._certify.definite import Root, root_below
+from proxcert.reference._certify.folding import Unfolding, is_linear_atom
+from proxcert.reference._duality.algebra import is_fixed, kind, substituted
+from proxcert.reference._duality.inputs import nodes
+
+
+def as_minimisation(problem: cp.Problem, sign: int) -> cp.Problem:
+    """A copy to compile, whose least cost is at most the problem's."""
+    replacements = {}
+    for atom in nodes(problem):
+        if kind(atom) == "power" and atom.p.value == 0:  # compiled wrongly once x has no value
+            replacements[id(atom)] = cp.Constant(np.ones(atom.shape))
+    for form in _factored_forms(problem):
+        if _is_definite(form):
+            factor = _root(form).factor
+            image = factor.T @ cp.vec(substituted(form.args[0], replacements), order="F")
+            replacements[id(form)] = _sign(form) * cp.sum_squares(image)
+    unfolding = Unfolding()
+    cost = unfolding.of(substituted(problem.objective.expr, replacements))
+    constraints = [
+        unfolding.of_constraint(substituted(each, replacements)) for each in problem.constraints
+    ]
+    return cp.Problem(cp.Minimize(sign * cost), constraints + unfolding.equations)
+
+
+def require_exact_cones(problem: cp.Problem) -> None:
+    """Raise `Unproved` unless CVXPY's conic form of the problem is exact."""
+    _require_exact_atoms(problem)
+    if any(kind(atom) == "perspective" for atom in nodes(problem)):
+        raise Unproved(
+            "CVXPY compiles some perspectives wrongly; solve dualize(problem).problem, and pass "
+            "that dual"
+        )
+
+
+def require_exact_dual(problem: cp.Problem) -> None:
+    """The same for its dual, which also takes each quadratic form to be convex, or concave."""
+    _require_exact_atoms(problem)
+    if not all(_is_definite(form) for form in _quadratic_forms(problem)):
+        raise Unproved(
+            "the matrix of a quadratic form is singular to rounding; state it as a sum of squares"
+        )
+
+
+def _require_exact_atoms(problem: cp.Problem) -> None:
+    for atom in nodes(problem):
+        name = kind(atom)
+        if name == "power" and _has_rounded_exponent(atom):
+            raise Unproved(f"CVXPY rounds the exponent {float(atom.p.value)} to a fraction")
+        if name == "quantum_rel_entr" or (name == "von_neumann_entr" and atom.quad_approx):
+            raise Unproved(f"CVXPY approximates {name}")
+    if _factored_forms(problem):
+        raise Unproved(
+            "CVXPY factors the matrix of a quadratic form only approximately; state it as a sum "
+            "of squares"
+        )
+
+
+def _has_rounded_exponent(atom: cp.Expression) -> bool:
+    stated = float(atom.p.value)
+    used = atom.p_used if hasattr(atom, "p_used") else atom.p_rational  # the name in CVXPY 1.7
+    return abs(float(used) - stated) > DATA_ERROR * abs(stated)
+
+
+def _factored_forms(problem: cp.Problem) -> list[cp.Expression]:
+    """The quadratic forms that CVXPY would factor: all but those that the objective adds up."""
+    enclosing = list(problem.constraints)
+    terms = [problem.objective.expr]
+    while terms:
+        term = terms.pop()
+        if is_linear_atom(term):
+            terms += term.args
+        elif kind(term) != "quad_form":
+            enclosing.append(term)
+    return _quadratic_forms(enclosing)
+
+
+def _quadratic_forms(root: object) -> list[cp.Expression]:
+    return [e for e in nodes(root) if kind(e) == "quad_form" and not is_fixed(e.args[0])]
+
+
+def _sign(form: cp.Expression) -> int:
+    return 1 if form.is_atom_convex() else -1
+
+
+def _root(form: cp.Expression) -> Root:
+    size = form.args[0].size
+    matrix = sparse.csr_array(form.args[1].value.reshape(size, size), dtype=np.float64)
+    return root_below(sparse.csr_array(0.5 * _sign(form) * (matrix + matrix.T)))
+
+
+def _is_definite(form: cp.Expression) -> bool:
+    if any(argument.is_complex() for argument in form.args):
+        return False
+    try:
+        return not _root(form).floor.any()
+    except Unproved:
+        return False
