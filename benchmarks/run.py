@@ -17,7 +17,7 @@ def commands(data):
         name: []
         for name in ("formulation_speed", "structure_speed", "survey", "prox_speed", "pml_scale")
     }
-    scripts |= {"check_power": [], "startup": [], "reader_speed": []}
+    scripts |= {"check_power": [], "startup": [], "reader_speed": [], "expanding_files": []}
     if data:
         scripts["cluster_quality"] = [data]
         scripts["text_clusters"] = [data / "multilabel/medical.arff"]
