@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from proxcert._expansion import Limit
+from proxcert._expansion import NUMBER_BYTES, Limit
 from proxcert._table import Options, Origin
 from proxcert._table._amounts import amount
 from proxcert._table._cells import NUMBER, Frame, kind, lists_numbers, trimmed
@@ -148,7 +148,8 @@ def _split(text: str, mark: str, width: int, limit: Limit) -> tuple[pa.Table, In
         if (end := _well_quoted(text, mark)) < len(text):
             line = text.count("\n", 0, end) + 1
             raise ValueError(f"line {line} is not valid CSV; check its quotes")
-    _require_padding(text.count("\n\n"), width, limit)
+    if len(text) * width * NUMBER_BYTES > limit.most_bytes:  # or no count of empty lines matters
+        _require_padding(text.count("\n\n"), width, limit)
     table, odd = _read(text, mark, width)
     widths = np.full(len(table) + len(odd), width)
     if not odd:
