@@ -43,6 +43,15 @@ def test_an_annotation_may_be_indexed_by_the_names_that_are_shown():
     assert same_partition(bar, KINDS)
 
 
+def test_annotations_of_an_array_agree_with_each_other():
+    kinds = KINDS.add_prefix("patient ")
+    plt.switch_backend("agg")
+    model = pc.ConvexClustering().fit(TABLE.to_numpy())
+    grid = pc.plot.clustermap(model, row_annotations={"kind": kinds, "again": kinds[::-1]})
+    plt.close(grid.figure)
+    assert same_partition(grid.row_colors[1], KINDS)
+
+
 def test_a_saved_model_matches_its_columns(tmp_path):
     model = pc.GeneralizedLasso().fit(TABLE, GROUP)
     pc.save(model, tmp_path / "model")

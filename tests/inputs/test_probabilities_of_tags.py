@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import cross_val_predict
@@ -50,6 +51,7 @@ def test_digits_held_as_text_need_their_order_stated():
         (lists(UNUSED), pd.DataFrame(CHANCES).iloc[:, ::-1], None),
         (lists(UNUSED, WORDS), CHANCES, WORDS),
         (lists(UNUSED, WORDS), pd.DataFrame(CHANCES, columns=WORDS).iloc[:, ::-1], None),
+        (lists(UNUSED, WORDS), pa.table(list(CHANCES.T[::-1]), WORDS[::-1].tolist()), None),
         (UNUSED, pd.DataFrame(CHANCES, columns=WORDS).iloc[:, ::-1], WORDS),
     ],
 )

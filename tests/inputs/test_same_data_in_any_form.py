@@ -232,6 +232,12 @@ def problems(form):
     return weighted.X, weighted.sample_weight, denoising.candidates, sparse.terms[1].weights
 
 
+def sum_of_norms(form):
+    weights = np.abs(X - X.flat[1])  # 0 at the entry that `Masked` spoils
+    problem = pc.SumOfNorms(form.main(X), [pc.Term(GRAPH)], form.other(weights))
+    return problem.X, problem.loss_weights
+
+
 def regressions(form):
     y = Y[:, 0]
     found = [
@@ -264,6 +270,7 @@ CALLS = {
     names: [],
     confidences: [],
     problems: [],
+    sum_of_norms: [0],
     regressions: [1, 3, 5, 7, 9],
 }
 each_call = pytest.mark.parametrize("call", CALLS)

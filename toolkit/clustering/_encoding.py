@@ -10,7 +10,6 @@ from scipy import sparse
 from proxcert._table import Feature
 from proxcert.model.arrays import Floats
 from proxcert.model.inputs import as_numbers, columns_of
-from proxcert.model.inputs import row_names_of as row_names_of
 from proxcert.model.rows import Rows, with_entries
 from proxcert.model.validation import dense
 

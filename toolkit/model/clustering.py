@@ -13,6 +13,7 @@ from proxcert.model.inputs import aligned
 from proxcert.model.norms import DUAL_EXPONENT, as_exponent, as_norm
 from proxcert.model.partition import centered, components, means, medians, totals
 from proxcert.model.solution import Certificate, Fusing, robust_diameter
+from proxcert.model.ties import without_ties
 from proxcert.model.validation import as_capacities, as_points, as_shaped, refuse
 
 _SAMPLE = 100_000  # edges; enough for a quartile
@@ -78,6 +79,7 @@ class ClusteringProblem(Immutable):
         graph = self.graph
         for step in (1 + graph.n_edges // _SAMPLE, 1):
             lengths = edge_lengths(self.X, np.ascontiguousarray(graph.edges[::step]))
+            lengths = without_ties(lengths, self.X)
             lengths = lengths[(lengths > 0) & (graph.weights[::step] > 0)]
             if lengths.size > _SAMPLE / 10:
                 break

@@ -12,7 +12,6 @@ from scipy import sparse
 
 from proxcert.model.arrays import Floats, Mask, Matrix, Sparse
 from proxcert.model.inputs import as_numbers
-from proxcert.model.inputs import require_array as require_array
 
 # Squares of the data, and their products with weights, must stay within float64.
 _LARGEST = 1e100

@@ -14,6 +14,7 @@ from proxcert.clustering import ConvexBiclustering, ConvexClustering
 from proxcert.model.arrays import Floats, Indices
 from proxcert.model.inputs import (
     Labels,
+    aligned,
     as_numbers,
     columns_of,
     is_pandas,
@@ -238,8 +239,12 @@ def _annotations(side: _Side, given: Any) -> list[tuple[object, Any]]:
     if not isinstance(given, Mapping | pd.DataFrame):
         title = getattr(given, "name", None)
         given = {"group" if title is None else title: given}
-    name, found = f"{side.thing}_annotations", []
-    for title, cells in given.items():
+    name = f"{side.thing}_annotations"
+    bars = [cells for _, cells in given.items()]
+    if not side.names:  # there is nothing to match, but they must still agree with each other
+        bars = list(aligned(**{f"annotation {k + 1}": cells for k, cells in enumerate(bars)}))
+    found = []
+    for title, cells in zip(given, bars, strict=True):
         if isinstance(cells, Mapping):
             cells = pd.Series(cells)
         places = _places(side, Labels(cells.index, name, "row")) if is_pandas(cells) else None

@@ -6,7 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from proxcert.model.arrays import Floats
-from proxcert.model.inputs import Labels, as_numbers, columns_of, matched, unmasked
+from proxcert.model.inputs import (
+    Labels,
+    as_numbers,
+    columns_of,
+    matched,
+    unmasked,
+    with_column_labels,
+)
 from proxcert.model.validation import as_shaped, refuse
 from proxcert.pml._tags import Names, Tagging, keys_of
 
@@ -34,6 +41,7 @@ def with_probabilities(
     """`with_names`, and the probabilities in the same columns. These may add tags to lists."""
     tags, names = with_names(tags, label_names)
     is_open = label_names is None and not tags.is_table
+    given = with_column_labels(given)
     columns = columns_of(given, "probabilities")
     if columns is not None and not columns.is_default:
         if is_open and _holds(columns.index, names):

@@ -13,7 +13,7 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from proxcert.model.arrays import Matrix
-from proxcert.model.inputs import Labels, columns_of, text_of, unmasked
+from proxcert.model.inputs import Labels, columns_of, text_of, unmasked, with_column_labels
 from proxcert.model.validation import as_sparse_labels, dense
 
 Names = NDArray[Any]
@@ -89,7 +89,7 @@ def keys_of(names: Iterable[object]) -> list[str]:
 
 def as_tagging(y: Any, name: str) -> Tagging:
     """Read any of the forms. Lists of numbers that are all as long count as a table."""
-    y = unmasked(y, name)
+    y = with_column_labels(unmasked(y, name))
     if isinstance(y, list | tuple) and _are_tag_lists(y):
         return of_lists(y, name)
     values: Any = y if sparse.issparse(y) else np.asarray(y)

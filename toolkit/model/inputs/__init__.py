@@ -15,7 +15,13 @@ from proxcert.model.inputs.labels import (
     rows_of,
     text_of,
 )
-from proxcert.model.inputs.values import as_days, as_numbers, require_array, unmasked
+from proxcert.model.inputs.values import (
+    as_days,
+    as_numbers,
+    require_array,
+    unmasked,
+    with_column_labels,
+)
 
 __all__ = [
     "Labels",
@@ -30,4 +36,5 @@ __all__ = [
     "rows_of",
     "text_of",
     "unmasked",
+    "with_column_labels",
 ]

@@ -71,11 +71,27 @@ def _holds_dates(values: Any) -> bool:
         dtypes = set(values.dtypes) if values.ndim == 2 else {values.dtype}
         held = (each.categories.dtype if each.name == "category" else each for each in dtypes)
         return any(each.kind in _TIME_KINDS or isinstance(each, pd.PeriodDtype) for each in held)
-    if hasattr(values, "columns") and hasattr(values, "__arrow_c_stream__"):  # Arrow, Polars
+    if _is_arrow_table(values):
         import pyarrow as pa
 
         return any(map(pa.types.is_temporal, pa.table(values).schema.types))
     return False
+
+
+def _is_arrow_table(values: object) -> bool:
+    """Whether this is a table of Arrow, Polars or the like, which has names but no index."""
+    is_table = hasattr(type(values), "columns") and hasattr(values, "__arrow_c_stream__")
+    return is_table and not is_pandas(values)
+
+
+def with_column_labels(values: Any) -> Any:
+    """Another library's table as a DataFrame, so that its columns can be matched by name."""
+    if not _is_arrow_table(values):
+        return values
+
+    import pyarrow as pa
+
+    return pa.table(values).to_pandas(ignore_metadata=True)
 
 
 def plain_array(values: Any, name: str) -> NDArray[Any]:
