@@ -34,10 +34,21 @@ def _pool(_process: int) -> "Executor":
 
 def _started(task: Callable[[], _Result]) -> Callable[[], _Result]:
     """A call that waits for the task's result."""
+    lock = threading.Lock()
+    results: list[_Result] = []
+
+    def run_once() -> _Result:
+        with lock:
+            if not results:
+                results.append(task())
+        return results[0]
+
     try:
-        return _pool(os.getpid()).submit(task).result
-    except RuntimeError:  # once the main thread has ended, pools neither load nor take work
-        return task
+        return _pool(os.getpid()).submit(run_once).result
+    except RuntimeError:
+        # The main thread has ended, or the process may have no more threads. In the second case
+        # the pool has queued the task all the same.
+        return run_once
 
 
 def threaded(

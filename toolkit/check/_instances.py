@@ -4,7 +4,6 @@ For screening they get inexact earlier solutions, and λ at and beside breakpoin
 """
 
 import math
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, overload
@@ -17,6 +16,7 @@ from numpy.typing import ArrayLike
 from proxcert import fast
 from proxcert.check._generator import STYLES, generators
 from proxcert.check._groups import group_sizes, pull
+from proxcert.check._process import ignoring
 from proxcert.check._search import as_table
 from proxcert.check._source import Problem, Start, problem_source, start_source
 from proxcert.model import (
@@ -141,7 +141,7 @@ def drawn_by(build: Build) -> st.SearchStrategy[Instance]:
 
 
 def _at_some_lambda(draw: st.DrawFn, problem: Problem) -> Instance:
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with ignoring(ConvergenceWarning):
         top = fast.lambda_max(problem, 1e-4, progress=False)
     if isinstance(problem, SumOfNorms) and not 0 < top < math.inf:
         top = pull(problem)
@@ -340,5 +340,5 @@ def spoiled(problem: Problem, exact: Start, tol: float, rng: np.random.Generator
 def tightly_solved(problem: Problem, lam: float) -> Start:
     """The fast solver's best. Falling short only makes its gap a little larger."""
     tol, max_iter = (1e-12, 500) if isinstance(problem, SumOfNorms) else (1e-13, 10_000)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with ignoring(ConvergenceWarning):
         return fast.solve(problem, lam, tol, max_iter=max_iter, progress=False)

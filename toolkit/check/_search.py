@@ -6,16 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Generic, TypeVar
-from unittest import mock
 
 import hypothesis
 import numpy as np
 from hypothesis.errors import NoSuchExample
-from hypothesis.internal.conjecture.providers import HypothesisProvider
 from hypothesis.strategies import SearchStrategy
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from proxcert.check._process import seeded_draws
 from proxcert.check._report import Case, Counterexample, Report
 from proxcert.check._snippet import snippet
 from proxcert.model.arrays import Floats, Mask
@@ -137,12 +136,8 @@ class Check(Generic[_Case]):
             phases=(hypothesis.Phase.generate, hypothesis.Phase.shrink),
             suppress_health_check=list(hypothesis.HealthCheck),
         )
-        # Hypothesis would mix in the literals of any imported modules, and store them on disk.
-        by_seed = mock.patch.object(
-            HypothesisProvider, "_maybe_draw_constant", return_value=None, create=True
-        )
         # A candidate that is random may not fail twice; its first failure stands.
-        with by_seed, suppress(NoSuchExample, _Stop, hypothesis.errors.Flaky):
+        with seeded_draws(), suppress(NoSuchExample, _Stop, hypothesis.errors.Flaky):
             hypothesis.find(strategy, fails, settings=settings, random=Random(seed))
 
 

@@ -1,7 +1,6 @@
 """The reference's answers, and whether they can be trusted."""
 
 import io
-import warnings
 from contextlib import redirect_stdout
 from typing import overload
 
@@ -9,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 
 from proxcert import reference
+from proxcert.check._process import ignoring
 from proxcert.check._search import UndecidedError
 from proxcert.model import (
     ClusteringProblem,
@@ -39,7 +39,7 @@ def ground_truth(
     problem: ClusteringProblem | SumOfNorms, lam: float, solver: str
 ) -> ClusteringSolution | SumOfNormsSolution:
     """The reference's solution, if its gap bears it out."""
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with ignoring(ConvergenceWarning):
         try:
             truth = reference.solve(problem, lam, solver)
         except reference.SolverError as error:
@@ -77,7 +77,7 @@ def optimum(problem: cp.Problem, solver: str) -> float:
     for loosening in (1, 100):
         settings = {k: v * loosening if v < 1 else v for k, v in _SETTINGS[solver].items()}
         # SCS prints its warnings.
-        with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
+        with ignoring(Warning), redirect_stdout(io.StringIO()):
             try:
                 call_solver(problem, solver, warm_start=False, **settings)
             except BaseException as error:

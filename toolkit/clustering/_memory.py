@@ -1,7 +1,6 @@
 """Refuse a fit that memory cannot hold, before it takes any. The constants are measured."""
 
-import psutil
-
+from proxcert.clustering._available_memory import available_bytes
 from proxcert.clustering._components import USUAL_WIDTH
 from proxcert.clustering._sample import NEIGHBORS
 from proxcert.model import Graph
@@ -28,7 +27,8 @@ def require_memory(
     """Raise a MemoryError if `needed_bytes` are not available. ``graph`` is the user's own."""
     n_edges = graph.n_edges if isinstance(graph, Graph) else getattr(graph, "nnz", 0) / 2
     needed = needed_bytes(table, width, n_edges / _EDGES / table.shape[0] or n_neighbors, per_entry)
-    if needed > (available := psutil.virtual_memory().available):
+    available = available_bytes()
+    if needed > available:
         advice = "fit fewer rows or columns"
         if width > USUAL_WIDTH and per_entry != GENERAL:
             advice += f", or pass n_components={USUAL_WIDTH} with norm=2"

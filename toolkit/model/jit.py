@@ -1,17 +1,17 @@
 """The decorators of every compiled kernel."""
 
-import pickle
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from hashlib import sha256
-from pathlib import Path
+from functools import cache
 from typing import Any, TypeVar, cast, get_origin
 
 import numba
-from numba.core import caching, registry, serialize
 from numba.extending import is_jitted
+
+from proxcert.model._jit_cache import cache_on_disk
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -20,11 +20,11 @@ def kernel(function: _Function, fastmath: bool | set[str] = False) -> _Function:
     """Compile on first use, and cache on disk if there is a place to write."""
     compiled: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
-        compiled.compile = interrupt_deferred()(compiled.compile)
+        with suppress(AttributeError):  # numba does not promise this name
+            compiled.compile = interrupt_deferred()(compiled.compile)
         if get_origin(function.__annotations__.get("return")) is tuple:
             compiled.__class__ = _TupleKernel
-        with suppress(RuntimeError, OSError):  # no folder is writable
-            compiled._cache = _Cache(function)
+        cache_on_disk(compiled)
     return cast(_Function, compiled)
 
 
@@ -47,8 +47,21 @@ def unroll(n_columns: int) -> tuple[int, ...]:
 
 
 def n_threads() -> int:
-    """The threads to use: one for each core, unless ``NUMBA_NUM_THREADS`` says otherwise."""
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    """The threads to use: one for each allowed core, or as ``NUMBA_NUM_THREADS`` says."""
+    config: Any = numba.config
+    count: int = config.NUMBA_NUM_THREADS
+    is_chosen = "NUMBA_NUM_THREADS" in os.environ or count != config.NUMBA_DEFAULT_NUM_THREADS
+    return count if is_chosen else min(count, _allowed_cores())
+
+
+@cache
+def _allowed_cores() -> int:
+    """Unlike numba, joblib counts a container's quota."""
+    try:
+        import joblib
+    except RuntimeError:  # once the main thread has ended, pools neither load nor take work
+        return 1
+    return int(joblib.cpu_count())
 
 
 @contextmanager
@@ -69,7 +82,13 @@ def interrupt_deferred() -> Iterator[None]:
             handler(*held[0])
 
 
-class _TupleKernel(registry.CPUDispatcher):
+def _kernel_type() -> type:
+    """Found from an example, as its name is numba's private affair."""
+    example = numba.njit(lambda: None)
+    return type(example) if is_jitted(example) else object
+
+
+class _TupleKernel(_kernel_type()):  # type: ignore[misc]
     """Unwraps Ctrl-C, which numba reports as a `SystemError` while it builds a tuple of arrays."""
 
     def __call__(self, *arguments: object) -> object:
@@ -80,48 +99,3 @@ class _TupleKernel(registry.CPUDispatcher):
             while cause.__cause__:
                 cause = cause.__cause__
             raise cause from None
-
-
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """One file for each signature, behind a checksum. Any failure means compiling again.
-
-    numba's own files have none, so it would run damaged machine code. Nor does it notice changes
-    to the constants and kernels that a file imports, which this checksum covers.
-    """
-
-    def __init__(self, function: Callable[..., object]) -> None:
-        super().__init__(function)
-        names = function.__globals__.values()
-        files = {each.py_func.__code__.co_filename for each in names if is_jitted(each)}
-        if {
-            "Tile",
-            "SCALAR",
-        } & function.__globals__.keys():  # its steps are built there, and are not kernels
-            files |= set(map(str, Path(__file__).parent.glob("*lanes*.py")))
-        sources = [
-            Path(file).read_bytes() for file in sorted({function.__code__.co_filename, *files})
-        ]
-        constants = [each for each in names if isinstance(each, int | float)]
-        versions = repr((numba.__version__, constants)).encode()
-        self._versions = sha256(b"".join([versions, *sources])).digest()
-
-    def load_overload(self, sig: object, target_context: Any) -> object:
-        target_context.refresh()
-        with suppress(Exception):
-            stored = self._file(sig, target_context.codegen()).read_bytes()
-            if stored == self._sealed(code := stored[32:]):
-                return self._impl.rebuild(target_context, pickle.loads(code))
-        return None
-
-    def save_overload(self, sig: object, data: Any) -> None:
-        if self._impl.check_cachable(data):
-            code = serialize.dumps(self._impl.reduce(data))
-            with suppress(OSError):
-                self._file(sig, data.codegen).write_bytes(self._sealed(code))
-
-    def _file(self, sig: object, codegen: object) -> Path:
-        key = sha256(repr(self._index_key(sig, codegen)).encode()).hexdigest()[:16]
-        return Path(self.cache_path, f"{self._impl.filename_base}.{key}.nbc")
-
-    def _sealed(self, code: bytes) -> bytes:
-        return sha256(self._versions + code).digest() + code

@@ -1,0 +1,34 @@
+"""The settings of the whole process that a check changes for a while.
+
+Threads take turns, as changes that overlap would each restore what the other had set.
+"""
+
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from unittest import mock
+
+_DRAW_CONSTANT = "hypothesis.internal.conjecture.providers.HypothesisProvider._maybe_draw_constant"
+
+_drawing = threading.RLock()
+_silencing = threading.RLock()
+
+
+@contextmanager
+def seeded_draws() -> Iterator[None]:
+    """Keep Hypothesis from mixing in the literals of imported modules, and storing them on disk.
+
+    That takes a private name. Without it, the checks still work, on less repeatable instances.
+    """
+    with _drawing, ExitStack() as patches:
+        with suppress(ImportError, AttributeError):
+            patches.enter_context(mock.patch(_DRAW_CONSTANT, return_value=None))
+        yield
+
+
+@contextmanager
+def ignoring(category: type[Warning]) -> Iterator[None]:
+    """Show no warnings of this category."""
+    with _silencing, warnings.catch_warnings(action="ignore", category=category):
+        yield
