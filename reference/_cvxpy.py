@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import cvxpy as cp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from proxcert.model.arrays import Floats
 from proxcert.model.solution import Solution, Status, warn_unless_solved
@@ -17,6 +18,7 @@ _Solution = TypeVar("_Solution", bound=Solution)
 
 Ending = tuple[int, Status]  # a solve's iterations, and its status should the gap not bear it out
 NOT_RUN: Ending = (0, "stalled")
+SOLUTION_PRESENT = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE, cp.USER_LIMIT)
 
 # Tighter than the solvers usually reach: they return their best point, and the gap judges it.
 _SETTINGS: dict[str, dict[str, float]] = {
@@ -80,7 +82,7 @@ class Solver:
                     call_solver(problem, self.name, **{"warm_start": False, **self._options})
             except cp.SolverError as error:
                 raise SolverError(f"{self.name} failed: {error}") from error
-        if problem.status not in cp.settings.SOLUTION_PRESENT:
+        if problem.status not in SOLUTION_PRESENT:
             raise SolverError(f"{self.name} found no solution: its status is {problem.status}")
         n_iter = int(problem.solver_stats.num_iters or 0)
         return n_iter, "max_iter" if problem.status == cp.USER_LIMIT else "stalled"
@@ -103,14 +105,18 @@ def call_solver(problem: cp.Problem, solver: str, **options: object) -> None:
 
 def value(expression: cp.Expression) -> Floats:
     """An expression's value after a solve."""
-    if expression.value is None:
-        raise ValueError("solve the problem before reading it")
-    return np.asarray(expression.value, np.float64)
+    return _solved(expression.value)
 
 
 def multiplier(equality: cp.Constraint) -> Floats:
     """An equality's Lagrange multiplier after a solve."""
-    return value(equality.dual_variables[0])
+    return _solved(equality.dual_value)
+
+
+def _solved(result: ArrayLike | None) -> Floats:
+    if result is None:
+        raise ValueError("solve the problem before reading it")
+    return np.asarray(result, np.float64)
 
 
 def checked(solution: _Solution, solver: str, tol: float) -> _Solution:

@@ -9,8 +9,6 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.affine_atom import AffAtom
-from cvxpy.atoms.affine.wraps import Wrap
 from scipy import sparse
 
 from proxcert.reference._duality.algebra import (
@@ -36,9 +34,11 @@ Pairs = list[tuple[cp.Expression, cp.Expression]]  # each weight, and the argume
 
 def adjoint(atom: cp.Expression, w: cp.Expression) -> Pairs | None:
     """The weights that `w` puts on an atom's arguments, or None if the atom is not linear."""
-    if isinstance(atom, Wrap):
+    if kind(atom).endswith("_wrap"):
         return [(w, atom.args[0])]
-    if not (isinstance(atom, AffAtom) and atom.is_atom_affine()) and kind(atom) not in _ADJOINTS:
+    # The table has the powers 0 and 1 and the quadratic form of zeros, which CVXPY calls affine.
+    is_linear = atom.is_atom_affine() and kind(atom) not in ("power", "quad_form")
+    if not is_linear and kind(atom) not in _ADJOINTS:
         return None
     coefficient, w = factor(w)
     pairs = _ADJOINTS.get(kind(atom), _by_gradient)(atom, w)

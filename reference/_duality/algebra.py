@@ -8,46 +8,26 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.add_expr import AddExpression
-from cvxpy.atoms.affine.binary_operators import DivExpression
-from cvxpy.atoms.affine.broadcast_to import broadcast_to
-from cvxpy.atoms.affine.diag import diag_vec
-from cvxpy.atoms.affine.promote import Promote
-from cvxpy.atoms.affine.unary_operators import NegExpression
 from numpy.typing import NDArray
 from scipy import sparse
+
+from proxcert.reference._duality.internals import is_named_constant, specimens
+from proxcert.reference._duality.internals import kind as kind
 
 Shape = tuple[int, ...]
 Term = tuple[float, cp.Expression]  # a number times an expression
 
 ONE = cp.Constant(1.0)
 
-# CVXPY has renamed some of its classes, and split others in two.
-_RENAMED = {
-    "PowerApprox": "power",
-    "PnormApprox": "pnorm",
-    "GeoMean": "geo_mean",
-    "GeoMeanApprox": "geo_mean",
-    "HuberAtom": "huber",
-    "QuadForm": "quad_form",
-    "MatrixFrac": "matrix_frac",
-    "PerspectiveAtom": "perspective",
-    "SuppFuncAtom": "suppfunc",
-    "Power": "power",
-    "Pnorm": "pnorm",
-    "Trace": "trace",
-}
-
-
-def kind(node: object) -> str:
-    """The name of an atom or a constraint, the same in every version of CVXPY."""
-    name = type(node).__name__
-    return _RENAMED.get(name, name)
-
 
 def dense(value: Any) -> NDArray[Any]:
     """A CVXPY value as an array."""
     return np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+
+
+def free_entries(x: cp.Variable) -> tuple[NDArray[np.intp], ...]:
+    """The indices of the entries that a variable's ``sparsity`` allows, each once."""
+    return tuple(np.unique(np.asarray(x.attributes["sparsity"], dtype=np.intp), axis=1))
 
 
 def is_fixed(e: cp.Expression) -> bool:
@@ -82,12 +62,12 @@ def is_symmetric(e: cp.Expression) -> bool:
         return bool(e.size == 1)
     if is_numeric(e):
         return e.ndim == 2 and not (e.value != e.value.T).sum()
-    if isinstance(e, AddExpression):
+    if kind(e) == "AddExpression":
         pair = len(e.args) == 2 and is_transpose(e.args[1])
         return (pair and e.args[1].args[0] is e.args[0]) or all(map(is_symmetric, e.args))
     if isinstance(e, cp.multiply) or is_transpose(e):
         return all(map(is_symmetric, e.args))
-    return not e.k if isinstance(e, diag_vec) else not e.args and bool(e.is_symmetric())
+    return not e.k if kind(e) == "diag_vec" else not e.args and bool(e.is_symmetric())
 
 
 def is_square(e: cp.Expression) -> bool:
@@ -102,11 +82,15 @@ def is_transpose(e: cp.Expression) -> bool:
 
 def domain(atom: cp.Expression) -> list[cp.Constraint]:
     """An atom's own domain. CVXPY lists one for ``z**2.0``, but solves without it."""
+    if atom.is_atom_affine():
+        return []
     if kind(atom) == "power" and (p := float(atom.p.value)) > 1:
         is_exact = type(atom).__name__ == "Power"
         if p % 2 == 0 and (is_exact or np.log2(p) % 1 == 0):
             return []
-    return list(atom._domain())
+    constraints = atom.domain  # its own, followed by those of its arguments
+    n_inherited = sum(len(arg.domain) for arg in atom.args)
+    return list(constraints[: len(constraints) - n_inherited])
 
 
 def reshaped(e: cp.Expression, shape: Shape) -> cp.Expression:
@@ -118,7 +102,7 @@ def reshaped(e: cp.Expression, shape: Shape) -> cp.Expression:
 
 def compact(e: cp.Expression) -> cp.Expression:
     """A scalar, if the expression repeats one."""
-    while isinstance(e, Promote | broadcast_to) and e.args[0].size == 1:
+    while kind(e) in ("Promote", "broadcast_to") and e.args[0].size == 1:
         e = e.args[0]
     if e.size > 1 and _is_uniform(e):
         return cp.Constant(e.value.flat[0])
@@ -129,7 +113,7 @@ def _is_uniform(e: cp.Expression) -> bool:
     """Whether it is an unnamed array of equal numbers. CVXPY broadcasts by products with such."""
     if kind(e) == "MulExpression":
         return all(map(_is_uniform, e.args))
-    if not isinstance(e, cp.Constant) or sparse.issparse(e.value) or getattr(e, "_name", None):
+    if not isinstance(e, cp.Constant) or sparse.issparse(e.value) or is_named_constant(e):
         return False
     entries = e.value.flat
     return bool(e.size and entries[0] == entries[-1] and (e.value == entries[0]).all())
@@ -140,12 +124,12 @@ def spread(e: cp.Expression, shape: Shape) -> cp.Expression:
     if e.size == np.prod(shape):
         return reshaped(e, shape)
     if e.size == 1:
-        return Promote(compact(e), shape)
+        return cp.promote(compact(e), shape)
     if len(shape) > 2:
-        return broadcast_to(e, shape)
+        return cp.broadcast_to(e, shape)
     if e.shape == (shape[0], 1):
-        return e @ Promote(ONE, (1, shape[1]))
-    return Promote(ONE, (shape[0], 1)) @ reshaped(e, (1, shape[1]))
+        return e @ cp.promote(ONE, (1, shape[1]))
+    return cp.promote(ONE, (shape[0], 1)) @ reshaped(e, (1, shape[1]))
 
 
 def bare(e: cp.Expression) -> cp.Expression:
@@ -159,10 +143,10 @@ def factor(e: cp.Expression) -> Term:
     e = bare(whole)
     if e.size == 1 and is_numeric(e) and e.is_real():
         return float(dense(e.value).real.item()), ONE
-    if isinstance(e, NegExpression):
+    if kind(e) == "NegExpression":
         coefficient, core = factor(e.args[0])
         return -coefficient, core
-    if isinstance(e, cp.multiply | DivExpression):
+    if kind(e) in ("multiply", "DivExpression"):
         (a, left), (b, right) = map(factor, e.args)
         if right is ONE and left.shape in ((), e.shape):
             return a * b if isinstance(e, cp.multiply) else a / b, left
@@ -174,7 +158,7 @@ def factor(e: cp.Expression) -> Term:
 def terms(e: cp.Expression) -> list[Term]:
     """The terms of a sum, without its zeros."""
     coefficient, core = factor(e)
-    if not isinstance(bare(core), AddExpression):
+    if kind(bare(core)) != "AddExpression":
         return [(coefficient, core)] if coefficient else []
     parts = [arg if arg.size == 1 else spread(arg, core.shape) for arg in bare(core).args]
     return [(coefficient * a, part) for arg in parts for a, part in terms(arg)]
@@ -192,7 +176,8 @@ def scaled(coefficient: float, e: cp.Expression) -> cp.Expression:
 def total(parts: Iterable[Term], shape: Shape = ()) -> cp.Expression:
     """The sum of some terms."""
     args = [spread(scaled(*part), shape) for part in parts] or [spread(cp.Constant(0.0), shape)]
-    return AddExpression(args) if len(args) > 1 else args[0]
+    # All at once: adding them one by one would take quadratic time.
+    return specimens()["AddExpression"].copy(args) if len(args) > 1 else args[0]
 
 
 def times(left: cp.Expression, right: cp.Expression) -> cp.Expression:
@@ -216,7 +201,11 @@ def inner(left: cp.Expression, right: cp.Expression, size: int) -> cp.Expression
     if left.size == 1 or right.size == 1:
         scalar, other = (left, right) if left.size == 1 else (right, left)
         return scaled(a * b, times(scalar, summed(other, size)))
-    return scaled(a * b, left @ right if left.ndim == 1 else cp.sum(cp.multiply(left, right)))
+    # CVXPY takes some functions of a parameter, such as its diagonal, for columns in a product.
+    is_function_of_parameter = bool(left.args and left.parameters())
+    if left.ndim == 1 and not is_function_of_parameter:
+        return scaled(a * b, left @ right)
+    return scaled(a * b, cp.sum(cp.multiply(left, right)))
 
 
 def transposed(e: cp.Expression) -> cp.Expression:

@@ -2,13 +2,14 @@
 
 from functools import cache
 from importlib import import_module
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 
 from proxcert.reference._duality.algebra import kind, spread
 from proxcert.reference._duality.conjugates import multiplier
+from proxcert.reference._duality.internals import relying_on_internals
 
 # The sign of a constraint's term in the Lagrangian, as in CVXPY's dual values. A cone has −1.
 _SIGNS = {"Equality": 1, "Zero": 1, "Inequality": 1, "NonPos": 1, "NonNeg": -1}
@@ -29,14 +30,26 @@ def dual_cone(
         )
     ys = [multiplier(arg.shape, symmetric=name == "PSD") for arg in constraint.args]
     shaped = [spread(y, arg.shape) for y, arg in zip(ys, constraint.args, strict=True)]
-    if isinstance(constraint, cp.PowCone3D):
-        (u, v, w), alpha = shaped, spread(constraint.alpha, shaped[0].shape)
-        cone = cp.PowCone3D(u / alpha, v / (1 - alpha), w, alpha)
-    elif isinstance(constraint, cp.PowConeND):
-        cone = cp.PowConeND(shaped[0] / constraint.alpha, shaped[1], *constraint.get_data()[:2])
-    else:
-        cone = constraint._dual_cone(*shaped)
-    return -1, list(zip(ys, constraint.args, strict=True)), [cone]
+    return -1, list(zip(ys, constraint.args, strict=True)), [_in_dual_cone(constraint, shaped)]
+
+
+def _in_dual_cone(constraint: cp.Constraint, ys: list[cp.Expression]) -> cp.Constraint:
+    """The constraint that the multipliers of a cone's arguments lie in its dual cone."""
+    match kind(constraint), ys:
+        case "PSD", [Y]:
+            return Y >> 0
+        case "SOC", [t, Y]:
+            return cp.SOC(t, Y, constraint.axis)
+        case "RSOC", [t, u, Y]:
+            return cp.RSOC(t, u, Y, constraint.axis)
+        case "ExpCone", [u, v, w]:
+            return cp.ExpCone(-v, -u, np.e * w)
+        case "PowCone3D" | "PowCone3DApprox", [u, v, w]:
+            alpha = spread(constraint.alpha, u.shape)
+            return cp.PowCone3D(u / alpha, v / (1 - alpha), w, alpha)
+        case "PowConeND", [W, z]:
+            return cp.PowConeND(W / constraint.alpha, z, constraint.alpha, constraint.axis)
+    raise ValueError(f"the dual cone of {kind(constraint)} is not known, so it cannot be dualized")
 
 
 def conic_form(atom: cp.Expression) -> tuple[cp.Expression, list[cp.Constraint]]:
@@ -48,22 +61,30 @@ def conic_form(atom: cp.Expression) -> tuple[cp.Expression, list[cp.Constraint]]
             graphs.append(arg <= bound if arg.is_convex() else arg >= bound)
             arg = bound
         args.append(arg)
-    reduction = _reduction()
-    if type(atom) not in reduction.cone_canon_methods:
-        raise ValueError(f"CVXPY has no conic form of {kind(atom)}, so it cannot be dualized")
-    expression, cones = reduction.canonicalize_expr(atom, args, False)
+    with relying_on_internals(f"dualizing this use of {kind(atom)}"):
+        reduction = _reduction()
+        if type(atom) not in reduction.cone_canon_methods:
+            raise ValueError(f"CVXPY has no conic form of {kind(atom)}, so it cannot be dualized")
+        expression, cones = reduction.canonicalize_expr(atom, args, False)
     return expression, graphs + cones
 
 
 @cache
-def _reduction() -> Dcp2Cone:
+def _reduction() -> Any:
     """The reduction to cones that CVXPY runs for SCS. Some atoms need to know the solver."""
+    from cvxpy.reductions import Dcp2Cone
+
     chain = cp.Problem(cp.Minimize(cp.exp(cp.Variable()))).get_problem_data(cp.SCS)[1]
     return chain.get(Dcp2Cone)
 
 
 def definition(constraint: cp.Constraint) -> list[cp.Constraint]:
     """The constraints by which CVXPY defines one of the `DERIVED` cones."""
+    with relying_on_internals(f"dualizing the cone {kind(constraint)}"):
+        return _definition(constraint)
+
+
+def _definition(constraint: cp.Constraint) -> list[cp.Constraint]:
     if kind(constraint) == "SvecPSD":  # SCS's triangles, scaled by √2 off the diagonal
         n = constraint.cone_sizes()[0]
         (i, j), places = np.triu_indices(n), np.zeros((n, n), int)

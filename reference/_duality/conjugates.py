@@ -6,13 +6,10 @@ t is itself a multiplier, and ``(t f)*(y) = t f*(y/t)`` is convex in both.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import cast
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.quad_form import decomp_quad
 
-from proxcert.model.arrays import Floats
 from proxcert.reference._duality.adjoints import along
 from proxcert.reference._duality.algebra import (
     ONE,
@@ -21,11 +18,15 @@ from proxcert.reference._duality.algebra import (
     domain,
     factor,
     is_fixed,
+    is_numeric,
+    kind,
     reshaped,
     scaled,
     spread,
     times,
 )
+from proxcert.reference._duality.inputs import nodes
+from proxcert.reference._duality.roots import dense_root, is_semidefinite, root
 
 
 @dataclass(frozen=True)
@@ -87,27 +88,34 @@ def huber(atom: cp.Expression, t: cp.Expression) -> Conjugate | None:
 
 
 def quad_form(atom: cp.Expression, t: cp.Expression) -> Conjugate:
-    """With the slope ``Py``, P need not be inverted, and may be singular."""
-    (z, P), sign = atom.args, 1 if atom.is_atom_convex() else -1
-    y = cp.Variable(z.shape)
-    if is_fixed(t):
+    """With the slope ``Py``, P need not be inverted, and may be singular.
+
+    If t is a multiplier, or P may be indefinite by rounding, the slope is ``Ry`` for ``RRᵀ = P``.
+    """
+    z, P = atom.args
+    sign = 1 if atom.is_atom_convex() else -1
+    if is_fixed(t) and not _may_be_indefinite(P, sign):
+        y = cp.Variable(z.shape)
         return Conjugate([scaled(sign, P @ y)], scaled(sign, atom.copy([y, P])) / (4 * t))
 
     if P.parameters():
         R = cp.CallbackParam(
-            lambda: None if P.value is None else _root(sign * dense(P.value), z.size), P.shape
+            lambda: None if P.value is None else dense_root(sign * dense(P.value)), P.shape
         )
     else:
-        R = cp.Constant(_root(sign * P.value, 1))
+        R = cp.Constant(root(sign * P.value))
     y = cp.Variable(R.shape[1])
     return Conjugate([R @ y], _squares(y, t))
 
 
-def _root(P: Floats, width: int) -> Floats:
-    """R with ``RRᵀ = P``, and at least this many columns."""
-    scale, R, _ = decomp_quad(P)
-    missing = width - R.shape[1]
-    return cast(Floats, np.sqrt(scale) * (np.pad(R, [(0, 0), (0, missing)]) if missing > 0 else R))
+def _may_be_indefinite(P: cp.Expression, sign: int) -> bool:
+    """Whether ``sign·P`` is only assumed to be semidefinite, and is not found to be so."""
+    if not any(kind(node) in ("psd_wrap", "nsd_wrap") for node in nodes(P)):
+        return False  # CVXPY checks it
+    if is_numeric(P):
+        return not is_semidefinite(sign * P.value)
+    # A parameter's root is dense, which a sparse one could not afford.
+    return not any(p.attributes["diag"] or p.attributes["sparsity"] for p in P.parameters())
 
 
 def power(atom: cp.Expression, t: cp.Expression) -> Conjugate | None:

@@ -6,15 +6,12 @@ from typing import Any, Literal
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.reductions.complex2real import complex2real
-from cvxpy.reductions.solution import Solution
 
-from proxcert.reference._duality.algebra import is_numeric, kind, spread, substituted, total
+from proxcert.reference._duality.algebra import dense, is_numeric, kind, spread, substituted, total
+from proxcert.reference._duality.complex_numbers import RealForm, is_complex
 from proxcert.reference._duality.inputs import (
     clear_values,
-    parameters_of,
     require_convex,
-    require_values,
     staleness_guard,
     undisturbed,
 )
@@ -45,7 +42,8 @@ def dualize(problem: cp.Problem) -> "Dual":
     Raises
     ------
     ValueError
-        If the problem has integer variables or is not DCP.
+        If the problem has integer variables or is not DCP, or if a matrix that is assumed to be
+        semidefinite is further from it than rounding explains.
     """
     require_convex(problem)
     with undisturbed(problem):
@@ -71,6 +69,7 @@ class Dual:
 
     def __init__(self, primal: cp.Problem) -> None:
         self.primal = primal
+        self._real_form = RealForm(primal) if is_complex(primal) else None
         self._lagrangian = lagrangian = self._derive()
         self.reason = "; ".join(dict.fromkeys(lagrangian.fallbacks))
         self.form: Literal["readable", "conic"] = "conic" if self.reason else "readable"
@@ -91,18 +90,11 @@ class Dual:
 
     def _derive(self) -> Lagrangian:
         """The Lagrangian, of the real and imaginary parts if the problem is complex."""
-        primal, self._complex = self.primal, None
-        if not complex2real.accepts(primal):
-            return Lagrangian.of(primal)
-        frozen = [p for p in parameters_of(primal) if p.is_complex()]
-        require_values(frozen, "the dual is derived for its value")
-        values = {id(p): cp.Constant(p.value) for p in frozen}
-        objective, *rest = (substituted(e, values) for e in (primal.objective, *primal.constraints))
-        reduction = complex2real.Complex2Real()
-        real, inverse = reduction.apply(cp.Problem(objective, rest))
-        self._complex, lagrangian = (reduction, inverse), Lagrangian.of(real)
+        if self._real_form is None:
+            return Lagrangian.of(self.primal)
+        lagrangian = Lagrangian.of(self._real_form.problem)
         lagrangian.fallbacks.insert(0, "complex numbers are split into real and imaginary parts")
-        lagrangian.frozen += frozen
+        lagrangian.frozen += self._real_form.frozen
         return lagrangian
 
     def _eliminate(self, found: dict[int, Elimination]) -> None:
@@ -182,12 +174,13 @@ class Dual:
         pairs = zip(self._equations, solved.constraints, strict=False)
         values = {eq.variable.id: eq.primal(constraint.dual_value) for eq, constraint in pairs}
         keys = self._lagrangian.multipliers
-        duals = {key: _unwrapped([e.value for e in self._multipliers(key)]) for key in keys}
-        solution = Solution(cp.OPTIMAL, solved.value, values, duals, {})
-        if self._complex:
-            reduction, inverse = self._complex
-            solution = reduction.invert(solution, inverse)
-        store(self.primal, solution)
+        with undisturbed(self.primal):
+            duals = {
+                key: _unwrapped([dense(e.value) for e in self._multipliers(key)]) for key in keys
+            }
+        if self._real_form is not None:
+            values, duals = self._real_form.joined(values, duals)
+        store(self.primal, values, duals)
 
     def latex(self, primal: bool = False) -> str:
         """The dual as an ``aligned`` environment, for LaTeX with amsmath and amssymb.

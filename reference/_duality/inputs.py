@@ -7,8 +7,10 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
 from proxcert.reference._duality.algebra import dense, kind
+from proxcert.reference._duality.internals import support_constraints
 
 # Solvers and their options, tried in turn until one gives a good answer.
 _TIGHT = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11}
@@ -34,7 +36,7 @@ def nodes(root: Any) -> Iterator[Any]:
             held += getattr(node, "bounds", None) or []
             stack += [e for e in held if isinstance(e, cp.Expression)] + list(node.args)[::-1]
             if kind(node) == "suppfunc":
-                stack += node._parent.constraints
+                stack += support_constraints(node)
 
 
 def parameters_of(root: Any) -> list[cp.Parameter]:
@@ -99,11 +101,35 @@ def undisturbed(problem: cp.Problem) -> Iterator[None]:
     parts = list(nodes(problem))
     leaves = [x for x in parts if isinstance(x, cp.Variable)]
     leaves += [y for c in parts if isinstance(c, cp.Constraint) for y in c.dual_variables]
-    values = [x._value for x in leaves]  # as stored: the setter would validate and project them
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        values = [x.value for x in leaves]
+        try:
+            with sparse_values_as_arrays(problem):
+                yield
+        finally:
+            for x, value in zip(leaves, values, strict=True):
+                x.save_value(value)  # the setter would validate it
+
+
+@contextmanager
+def sparse_values_as_arrays(problem: cp.Problem) -> Iterator[None]:
+    """Let expressions be evaluated whose parameters hold SciPy's matrices, in any format.
+
+    CVXPY keeps a value as it was given, and then indexes and adds it as if it were an array.
+    """
+    # One with a sparsity pattern gives a dense value, and a callback's cannot be replaced.
+    parameters = [
+        p
+        for p in parameters_of(problem)
+        if not (p.attributes["sparsity"] or isinstance(p, cp.CallbackParam))
+    ]
+    given: list[tuple[cp.Parameter, Any]] = [
+        (p, p.value) for p in parameters if sparse.issparse(p.value)
+    ]
     try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")
-            yield
+        for p, value in given:
+            p.save_value(sparse.csr_array(value))
+        yield
     finally:
-        for x, value in zip(leaves, values, strict=True):
-            x._value = value
+        for p, value in given:
+            p.save_value(value)

@@ -25,6 +25,7 @@ from proxcert.reference._duality.algebra import (
     spread,
     terms,
     times,
+    total,
 )
 from proxcert.reference._duality.cones import DERIVED, conic_form, definition, dual_cone
 from proxcert.reference._duality.conjugates import Conjugate
@@ -81,6 +82,8 @@ class Lagrangian:
                 self.constrain(constraint)
         elif kind(e) == "PartialProblem":
             self._graph(w, e.args[0].objective.expr, e.args[0].constraints)
+        elif kind(e) == "perspective":
+            self._perspective(w, e)
         elif (pairs := adjoint(e, w)) is not None:
             for weight, arg in pairs:
                 self.weigh(weight, arg)
@@ -118,6 +121,30 @@ class Lagrangian:
             for constraint in domain(atom):
                 if constraint.is_dcp():
                     self.constrain(constraint)
+
+    def _perspective(self, w: cp.Expression, atom: cp.Expression) -> None:
+        """If ``w f(x) = max ⟨slope, x⟩ + gain``, then ``w s f(x/s) = max ⟨slope, x⟩ + s·gain``.
+
+        CVXPY's conic form would not do: it is wrong for an f that is affine or has several cones.
+        """
+        s, *variables = atom.args
+        of_f = Lagrangian()
+        of_f.weigh(w, atom.f)
+        self.domain += of_f.domain
+        self.fallbacks += of_f.fallbacks
+        self.frozen += of_f.frozen
+        for x in variables:  # their attributes also hold unscaled
+            self._variable(cp.Constant(0.0), x)
+        for key, (x, slope) in of_f.slopes.items():
+            self.slopes.setdefault(key, (x, []))[1].extend(slope)
+
+        gain = total(of_f.gain)
+        if gain.is_affine():
+            self.weigh(gain, s)
+        else:  # a slope must be affine; as s ≥ 0, the best lower bound on the gain is the gain
+            lower_bound = cp.Variable()
+            self.domain.append(lower_bound <= gain)
+            self.weigh(lower_bound, s)
 
     def _fall_back(self, w: cp.Expression, atom: cp.Expression) -> None:
         where = "" if is_fixed(w) else " in a constraint or inside another atom"

@@ -1,13 +1,13 @@
 """Solutions of a dual, and their way into the user's problem."""
 
 from contextlib import suppress
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.reductions.solution import Solution
 
-from proxcert.reference._cvxpy import SolverError, call_solver
-from proxcert.reference._duality.inputs import ATTEMPTS, nodes
+from proxcert.reference._cvxpy import SOLUTION_PRESENT, SolverError, call_solver
+from proxcert.reference._duality.inputs import ATTEMPTS, nodes, sparse_values_as_arrays
 
 _NO_SOLUTION = {
     "unbounded": "the dual is unbounded, so the problem is infeasible",
@@ -22,12 +22,19 @@ class DualProblem(cp.Problem):  # type: ignore[misc]
     on the edge of a conjugate's domain, as for each inactive constraint.
     """
 
-    def unpack(self, solution: Solution) -> None:
+    @property
+    def value(self) -> float | None:
+        """The optimum that the last solve found."""
+        if self.status is None:
+            return None
+        if self.status == cp.INFEASIBLE:
+            return np.inf if isinstance(self.objective, cp.Minimize) else -np.inf
+        return float(np.asarray(self.solution.opt_val).item())
+
+    def unpack(self, solution: Any) -> None:
         """Store a solution."""
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), sparse_values_as_arrays(self):
             super().unpack(solution)
-        worst = np.inf if isinstance(self.objective, cp.Minimize) else -np.inf
-        self._value = worst if solution.status == cp.INFEASIBLE else solution.opt_val
 
 
 def solve(dual: cp.Problem) -> None:
@@ -45,20 +52,21 @@ def solve(dual: cp.Problem) -> None:
 
 def require_solution(dual: cp.Problem) -> None:
     """Say what a dual without a solution means for its primal."""
-    if dual.status not in cp.settings.SOLUTION_PRESENT:
+    if dual.status not in SOLUTION_PRESENT:
         why = _NO_SOLUTION.get(str(dual.status).removesuffix("_inaccurate"), "solve the dual first")
         raise ValueError(f"there is no solution to recover: {why}")
 
 
-def store(primal: cp.Problem, solution: Solution) -> None:
+def store(primal: cp.Problem, values: dict[int, Any], multipliers: dict[int, Any]) -> None:
     """Write the values. `Problem.unpack` would want a cone's multipliers in a solver's order."""
     for x in primal.variables():
-        value = solution.primal_vars.get(x.id, np.zeros(x.shape))
-        can_project = x.num_attributes == 1 and x.sparse_idx is None
+        value = values.get(x.id, np.zeros(x.shape))
+        attributes = [name for name, setting in x.attributes.items() if setting]
+        can_project = len(attributes) == 1 and attributes != ["sparsity"]
         x.save_value(x.project(value) if can_project else value)
     for node in nodes(primal):
-        if isinstance(node, cp.Constraint) and node.id in solution.dual_vars:
-            dual = solution.dual_vars[node.id]
+        if isinstance(node, cp.Constraint) and node.id in multipliers:
+            dual = multipliers[node.id]
             parts = dual if isinstance(dual, list) else [dual]
             for y, part in zip(node.dual_variables, parts, strict=True):
                 y.save_value(part)

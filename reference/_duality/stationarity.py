@@ -6,7 +6,6 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.wraps import symmetric_wrap
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -15,6 +14,7 @@ from proxcert.reference._duality.algebra import (
     Term,
     bare,
     factor,
+    free_entries,
     is_fixed,
     is_numeric,
     is_positive,
@@ -41,8 +41,8 @@ class Equation:
     @classmethod
     def of(cls, x: cp.Variable, slope: list[Term]) -> "Equation":
         """Restrict the slope to the subspace that the attributes of x allow."""
-        if x.sparse_idx is not None:
-            free = total(slope, x.shape)[tuple(x.sparse_idx)]
+        if x.attributes["sparsity"]:
+            free = total(slope, x.shape)[free_entries(x)]
             return cls(x, [(1, free)], free.shape)
         if x.size > 1 and x.attributes["diag"]:
             return cls(x, [(1, cp.diag(total(slope, x.shape)))], x.shape[:1])
@@ -59,9 +59,9 @@ class Equation:
         """The variable, from the multiplier of its `constraint`."""
         x = self.variable
         free = np.zeros(self.shape) if multiplier is None else -np.reshape(multiplier, self.shape)
-        if x.sparse_idx is not None:
+        if x.attributes["sparsity"]:
             value = np.zeros(x.shape)
-            value[tuple(x.sparse_idx)] = free
+            value[free_entries(x)] = free
             return value
         if x.size > 1 and x.attributes["diag"]:
             return np.diag(free)
@@ -116,7 +116,7 @@ def _solved(e: cp.Expression, value: cp.Expression) -> cp.Expression | None:
     value = spread(scaled(1 / a, value), core.shape)
     if isinstance(core, cp.Variable):  # CVXPY 1.7 drops the square of a bare symmetric variable
         is_bare = isinstance(value, cp.Variable) and value.ndim == 2 and _is_symmetric(value)
-        return symmetric_wrap(value) if is_bare else value
+        return cp.symmetric_wrap(value) if is_bare else value
     if kind(core) == "reshape" and core.order == "F":
         return _solved(core.args[0], reshaped(value, core.args[0].shape))
     if is_transpose(core):

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from proxcert.reference._duality.inputs import nodes
+from proxcert.reference._duality.internals import is_named_constant
 
 _GREEK = (
     "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau|phi|"
@@ -63,7 +64,7 @@ def _spelled(name: str) -> str:
 
 def _is_named(leaf: cp.Expression) -> bool:
     if isinstance(leaf, cp.Constant):
-        return getattr(leaf, "_name", None) is not None
+        return is_named_constant(leaf)
     return not re.fullmatch(r"(var|param)\d+", leaf.name())
 
 

@@ -1,12 +1,13 @@
 """The value of a problem at a point, and how far the point is from feasible."""
 
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.atom import Atom
 
 from proxcert.reference._duality.algebra import dense, domain, is_fixed, kind
+from proxcert.reference._duality.edges import atom_value, perspective_value
 from proxcert.reference._duality.inputs import require_values
 
 _PRODUCTS = ("MulExpression", "quad_form")  # atoms whose sparse data can be far larger if dense
@@ -48,13 +49,16 @@ class Point:
     def _variable(self, x: cp.Variable) -> None:
         require_values([x], self._advice)
         name, value = f"attributes of {x.name()}", dense(x.value)
+        value = value.astype(np.promote_types(value.dtype, np.float64), copy=False)
         if not np.isfinite(value).all():
             raise ValueError(f"the variable {x.name()} holds NaN or infinity")
         self._values[id(x)] = x, value
         self.norm = float(np.hypot(self.norm, np.linalg.norm(value.ravel())))
         for constraint in x.domain:
             self.judge(name, constraint)
-        if any(x.attributes[key] for key in ("symmetric", "hermitian", "PSD", "NSD")):
+        if x.attributes["symmetric"]:
+            self._note(name, np.abs(value - value.swapaxes(-1, -2)) / 2)
+        if any(x.attributes[key] for key in ("hermitian", "PSD", "NSD")):
             self._note(name, np.abs(value - value.conj().swapaxes(-1, -2)) / 2)
         if x.attributes["diag"]:
             self._note(name, np.abs(value - np.diag(value.diagonal())))
@@ -73,8 +77,13 @@ class Point:
         if is_fixed(e) or not e.size:
             return e.value
         args = [self.value(arg) for arg in e.args]
-        if type(e)._value_impl is not Atom._value_impl:  # it runs a solver
+        if kind(e) == "suppfunc":  # it runs a solver
             return e.value
+        if kind(e) == "perspective":
+            s, *xs = args
+            size = max((float(np.abs(x).max()) for x in xs), default=0.0)
+            value = perspective_value(e, partial(self._scaled_value, e.f), s.item(), size)
+            return np.full(e.shape, value)
         for constraint in domain(e):
             self.judge(f"domain of {kind(e)}", constraint)
             if kind(constraint) == "Inequality" and is_fixed(low := constraint.args[0]):
@@ -83,10 +92,25 @@ class Point:
                     for arg, value in zip(e.args, args, strict=True)
                 ]
         try:
-            value = e.numeric(args if kind(e) in _PRODUCTS else [dense(arg) for arg in args])
-        except np.linalg.LinAlgError:  # a singular matrix, on the edge of the domain
+            value = atom_value(e, args if kind(e) in _PRODUCTS else [dense(arg) for arg in args])
+        except np.linalg.LinAlgError:  # a matrix holds the infinite value of another atom
             value = np.nan
         return np.resize(dense(value), e.shape)  # some atoms drop an axis
+
+    def _scaled_value(self, f: cp.Expression, s: float) -> float:
+        """``s f(x/s)`` for s > 0. What x/s violates is noted in the units of x."""
+        held = [(x, x.value) for x in f.variables()]
+        scaled_point = Point(self._advice)
+        try:
+            for x, _ in held:
+                x.save_value(self.value(x) / s)
+            value = float(dense(scaled_point.value(f)).real.item())
+        finally:
+            for x, before in held:
+                x.save_value(before)
+        for name, amount in scaled_point.violations.items():
+            self._note(name, s * amount)
+        return s * value
 
 
 def _distance(constraint: cp.Constraint, args: list[Any]) -> Any:

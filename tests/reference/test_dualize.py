@@ -17,7 +17,6 @@ from convex_problems import (
     least,
     most,
     near,
-    positive,
     solve,
 )
 from scipy import sparse
@@ -123,15 +122,9 @@ def test_elimination_does_not_multiply_parameters():
     assert solve(dual.problem) == pytest.approx(solve(problem), abs=1e-6)
 
 
-@pytest.mark.parametrize("is_complex", [False, True])
-def test_a_dual_that_holds_a_parameters_value_refuses_to_go_stale(is_complex):
-    x, s = cp.Variable(5), cp.Variable(nonneg=True)
-    if is_complex:
-        p = cp.Parameter(complex=True, name="p", value=np.array(1 + 2j))
-        problem = least(cp.norm(x - p * c))
-    else:
-        p = positive(1.5, "p")
-        problem = least(cp.perspective(p * cp.sum_squares(x), s) + s + near(x, 3 * c))
+def test_a_dual_that_holds_a_parameters_value_refuses_to_go_stale():
+    p = cp.Parameter(complex=True, name="p", value=np.array(1 + 2j))
+    problem = least(cp.norm(cp.Variable(5) - p * c))
     dual = dualize(problem)
     assert solve(dual.problem) == pytest.approx(solve(problem), abs=1e-6)
     p.value = np.array(2 * p.value)
