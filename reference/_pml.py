@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from proxcert.model.arrays import Floats
 from proxcert.model.denoising import DenoisingProblem
+from proxcert.model.inputs import aligned
 from proxcert.model.kernel import Kernel, as_kernel
 from proxcert.model.kernel_prox import as_prox_inputs, prox_certificate
 from proxcert.model.low_rank import LowRankSolution, as_point_capacities, low_rank_certificate
@@ -24,6 +25,7 @@ _MOST_SEMIDEFINITE_POINTS = 60  # the solver's memory grows as n⁴
 
 def diagonal_prox_primal(scales: ArrayLike, b: ArrayLike, tau: float) -> Formulation:
     """Lemma 1: ``min ‖s ∘ p‖ + τ/2 ‖p − b‖²``, for positive scales s."""
+    scales, b = aligned(scales=scales, b=b)
     s, weight = as_finite(scales, "scales").ravel(), as_shaped(tau, "tau", ())
     refuse(s <= 0, s, "scales", "must be positive")
     refuse(weight <= 0, weight, "tau", "must be positive")
@@ -58,6 +60,7 @@ def low_rank_primal(
     K: Kernel | ArrayLike, lam: float, weights: ArrayLike | None = None
 ) -> Formulation:
     """``min ‖Z‖_* + λ Σ_i ω_i ‖e_i‖`` subject to ``E = S(I − Z)``."""
+    K, weights = aligned(K=K, weights=weights)
     kernel = _small(as_kernel(K))
     n = kernel.n_points
     Z, E = cp.Variable((n, n), name="Z"), _range_variable(kernel, n, "E")
@@ -71,6 +74,7 @@ def low_rank_dual(
     K: Kernel | ArrayLike, lam: float, weights: ArrayLike | None = None
 ) -> Formulation:
     """``max tr(SᵀR)`` subject to ``U = SᵀR``, ``‖U‖₂ ≤ 1`` and ``‖r_i‖ ≤ λ ω_i``."""
+    K, weights = aligned(K=K, weights=weights)
     kernel = _small(as_kernel(K))
     n = kernel.n_points
     U, R = cp.Variable((n, n), name="U"), _range_variable(kernel, n, "R")
@@ -157,6 +161,7 @@ def kernel_low_rank(
 
     This is a semidefinite program, for up to 60 points. ECOS cannot solve those.
     """
+    K, weights = aligned(K=K, weights=weights)
     kernel, conic = as_kernel(K), Solver(solver, tol, options)
     if conic.name == "ECOS":
         raise ValueError("ECOS has no semidefinite cone; use CLARABEL or SCS")
