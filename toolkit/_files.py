@@ -46,7 +46,7 @@ def write_all(writers: Writers) -> None:
     """Have each writer fill a draft, and then replace all the files, or none.
 
     A draft may have any name. It appears in its file's folder only when all are complete, so a
-    process that is killed while it writes leaves nothing there.
+    process that is killed before then leaves nothing there.
     """
     with ExitStack() as cleanup:
         drafts: dict[Path, Path] = {}
@@ -138,15 +138,22 @@ def _install(draft: Path, path: Path) -> None:
     with _blaming(path):
         try:
             if draft.parent == _DESCRIPTORS:
+                _keep_mode(target, draft)
                 _link_unnamed(draft, hidden)
             else:
+                hidden.touch()
+                _keep_mode(target, hidden)
                 shutil.copyfile(draft, hidden)
                 _flush(hidden)
-            if target.exists():
-                shutil.copymode(target, hidden)
             hidden.replace(target)
         finally:
             hidden.unlink(missing_ok=True)
+
+
+def _keep_mode(target: Path, new: Path) -> None:
+    """Do so before the new contents can be seen, as the file may be private."""
+    if target.exists():
+        shutil.copymode(target, new)
 
 
 def _link_unnamed(draft: Path, name: Path) -> None:
