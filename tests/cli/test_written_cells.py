@@ -52,6 +52,12 @@ def test_our_own_output_reads_back(tmp_path):
     assert table.row_names() == names
 
 
+def test_spaces_around_a_name_are_kept_in_a_sheet(tmp_path):
+    write_table(tmp_path / "out.xlsx", None, {"id": pa.array([" A1", "A1 "], pa.large_string())})
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    assert [cell.value for cell in sheet["A"]] == ["id", " A1", "A1 "]
+
+
 def test_doubles_in_a_sheet_are_exact(tmp_path):
     rng = np.random.default_rng(0)
     values = [*(rng.normal(size=200) * 10.0 ** rng.integers(-300, 300, 200)), 0.1 + 0.2, 3.0]

@@ -60,12 +60,14 @@ def _for_sheet(cells: pa.Array) -> list[object]:
     if pa.types.is_float32(cells.type):
         cells = cells.cast(pa.string()).cast(pa.float64())
     elif pa.types.is_temporal(cells.type) or pa.types.is_large_string(cells.type):
-        dated = matching(cells := trimmed(cells), _DATE)
-        for kind in (pa.date32(), pa.timestamp("us")) if (dated | is_missing(cells)).all() else ():
+        words = trimmed(cells)
+        dated = matching(words, _DATE)
+        for kind in (pa.date32(), pa.timestamp("us")) if (dated | is_missing(words)).all() else ():
             with suppress(pa.ArrowInvalid):
-                dates = pc.utf8_slice_codeunits(pc.if_else(dated, cells, None), 0, 26).cast(kind)
-                pairs = zip(dates.to_pylist(), cells.to_pylist(), strict=True)
+                dates = pc.utf8_slice_codeunits(pc.if_else(dated, words, None), 0, 26).cast(kind)
+                pairs = zip(dates.to_pylist(), words.to_pylist(), strict=True)
                 return [day or word or None for day, word in pairs]
+        cells = cells.cast(pa.large_string())
     return list(map(_for_cell, cells.to_pylist()))
 
 
@@ -91,8 +93,8 @@ def _write_sheet(path: Path, table: pa.Table) -> None:
             cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
             cell.data_type = "s"  # even if it starts with =
             return cell
-        if isinstance(value, float):
-            cell = WriteOnlyCell(sheet, repr(value))  # openpyxl would round to 16 digits, of 17
+        if isinstance(value, float) and float(f"{value:.16g}") != value:  # as openpyxl rounds
+            cell = WriteOnlyCell(sheet, repr(value))
             cell.data_type = "n"
             return cell
         return value
