@@ -179,6 +179,15 @@ def test_tags_that_stay_keep_their_spelling(tmp_path):
     assert copied(pairs, old=old, new=new).read_text() == "+1,3 1:1\n1 2:1\n1,3 2:2"
 
 
+def test_sparse_rows_of_arff_may_be_or_become_empty(tmp_path):
+    header = "@relation '-C 2'\n@attribute a {0,1}\n@attribute b {0,1}\n@attribute x real\n@data\n"
+    file = saved(tmp_path, "in.arff", header + "{0 1},{2} % {1 1}\n{}\n{2 5,0 0,1 '1'}")
+    old = np.array([[1, 0], [0, 0], [0, 1]], bool)
+    new = np.array([[0, 0], [1, 1], [1, 0]], bool)
+    copy = copied(file, old=old, new=new)
+    assert copy.read_text() == header + "{},{2} % {1 1}\n{0 1,1 1}\n{2 5,0 1}"
+
+
 def test_a_row_of_svmlight_that_loses_all_stays_a_row(tmp_path):
     file = saved(tmp_path, "in.svm", "1\n1 1:5\n2 2:7\n")
     old = np.array([[1, 0], [1, 0], [0, 1]], bool)

@@ -106,6 +106,19 @@ def test_formulas_are_calculated_anew_when_the_copy_is_opened(tmp_path, element)
     assert 'fullCalcOnLoad="1"' in found
 
 
+def test_booleans_that_libreoffice_saved_as_formulas(tmp_path):
+    def as_formula(match):
+        return f"<f>{'TRUE' if match[1] == '1' else 'FALSE'}()</f>{match[0]}"
+
+    workbook(OLD, "booleans").save(tmp_path / "in.xlsx")
+    rewritten(
+        tmp_path / "in.xlsx", SHEET, lambda xml: re.sub(r'(?<="b">)<v>(\d)</v>', as_formula, xml)
+    )
+    assert members(tmp_path / "in.xlsx")[SHEET].count(b"<f>") == OLD.size
+    book = openpyxl.load_workbook(copied(tmp_path / "in.xlsx", sheet="Data"), data_only=True)
+    assert [list(row[3:]) for row in book["Data"].values][3:] == NEW.tolist()
+
+
 def with_formula(xml):
     return re.sub(r'(<c r="E9"[^>]*>)', r"\1<f>IF(B9&gt;0,1,0)</f>", xml)
 

@@ -97,6 +97,14 @@ def test_each_guess_is_printed(tmp_path, capsys, name, content, options, guesses
     assert [guess for guess in guesses if guess not in printed] == []
 
 
+def test_tags_that_look_alike_are_one(tmp_path):
+    rows = ["big cat;café", "big cat;café", "big\u00a0cat", "Big  cat;cafe\u0301"]
+    text = "x,tags\n" + "".join(f"0.5,{row}\n" for row in rows)
+    data = read_multilabel(saved(tmp_path, "a.csv", text.encode()))
+    assert data.label_names == ["big cat", "café"]
+    assert data.labels.tolist() == [[1, 1], [1, 1], [1, 0], [1, 1]]
+
+
 def with_wild_index():
     file = BytesIO()
     io.savemat(file, {"data": sparse.csc_array(X), "target": np.transpose(Y)})
@@ -140,6 +148,7 @@ EXPANDING = {
     "tags.csv": lambda: "".join(["x,tags\n", *(f"0.5,t{i};a\n" for i in range(2000))]).encode(),
     "sparse.arff": lambda: sparse_arff(300, 3000).encode(),
     "zeros.mat": lambda: as_mat(data=np.zeros((3, 10**5)), target=np.transpose(Y)),
+    "bytes.mat": lambda: as_mat(data=np.zeros((200, 2000), "u1"), target=np.ones((200, 2))),
     "wide.mat": lambda: as_mat(data=sparse.csc_array((3 * 10**8, 3)), target=np.transpose(Y)),
     "tags.mat": lambda: as_mat(data=X, target=sparse.csc_array((3 * 10**8, 3))),
 }

@@ -7,7 +7,7 @@ from xml.sax.saxutils import escape
 
 from proxcert._table._edit.block import Block
 from proxcert._table._edit.markup import Element, elements, encoded, written
-from proxcert._table._edit.sheets import Kind, Kinds, refuse_formula, refuse_merged
+from proxcert._table._edit.sheets import Kind, Kinds, refuse_merged, require_constant
 from proxcert._table._edit.splice import spliced, with_members
 
 CONTENT = "content.xml"
@@ -67,7 +67,7 @@ def _survey(element: Element, row: int, columns: set[int], kinds: Kinds) -> None
     for span, cell in _runs(element.children, _CELL_RUN):
         for column in _among(span, columns):
             if "table:formula" in cell.attributes:
-                refuse_formula(row, column)
+                require_constant(cell.attributes["table:formula"], row, column)
             if cell.name == "table:covered-table-cell":
                 refuse_merged(row, column)
             kinds.count(_kind(cell))
@@ -114,6 +114,7 @@ def _row(values: dict[int, str], kinds: Kinds, row: Element, attributes: dict[st
 def _cell(value: str, kinds: Kinds, cell: Element, attributes: dict[str, str]) -> bytes:
     # The value and its type are in the other namespaces.
     attributes = {key: attributes[key] for key in attributes if key.startswith("table:")}
+    attributes.pop("table:formula", None)
     others = [child for child in cell.children if child.name != "text:p"]
     content = b"".join(cell.xml[child.start : child.end] for child in others)
     if not value:

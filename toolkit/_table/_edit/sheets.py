@@ -35,9 +35,11 @@ def reference(row: int, column: int) -> str:
     return f"{get_column_letter(column + 1)}{row + 1}"
 
 
-def refuse_formula(row: int, column: int) -> NoReturn:
-    """A value written there would destroy the formula."""
-    raise ValueError(f"cell {reference(row, column)} holds a formula; paste its column as values")
+def require_constant(formula: str, row: int, column: int) -> None:
+    """Refuse a formula, which a value would destroy. LibreOffice saves each boolean as one."""
+    if not re.fullmatch(r"(of:=)?(TRUE|FALSE)\(\)", formula):
+        cell = reference(row, column)
+        raise ValueError(f"cell {cell} holds a formula; paste its column as values")
 
 
 def refuse_merged(row: int, column: int) -> NoReturn:

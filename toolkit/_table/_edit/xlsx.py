@@ -10,7 +10,7 @@ from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
 from proxcert._table._edit.block import Block
 from proxcert._table._edit.markup import Element, elements, encoded, written
-from proxcert._table._edit.sheets import Kind, Kinds, reference, refuse_formula, refuse_merged
+from proxcert._table._edit.sheets import Kind, Kinds, reference, refuse_merged, require_constant
 from proxcert._table._edit.splice import spliced, with_members
 
 WORKBOOK = "xl/workbook.xml"
@@ -100,8 +100,9 @@ def _survey(element: Element, row: int, columns: set[int], kinds: Kinds) -> None
     """Count the types of a row's cells in the block, and refuse a formula among them."""
     for column, cell in _cells(element):
         if column in columns:
-            if any(child.local_name == "f" for child in cell.children):
-                refuse_formula(row, column)
+            for child in cell.children:
+                if child.local_name == "f":
+                    require_constant(child.content.decode("latin-1"), row, column)
             kinds.count(_kind(cell))
 
 

@@ -40,14 +40,24 @@ def variables(data: bytes) -> list[Element]:
 
 def require_within(limit: Limit, file: BytesIO) -> None:
     """Refuse a file whose variables inflate past the limit."""
+    data = file.getvalue()
+    compressed = [element for element in variables(data) if element.kind == _COMPRESSED]
+    what = "its compressed variables"
+    # Their own tags refuse most such files at once, but may be false.
+    tags = (next(_inflated(file, element))[:_TAG_BYTES] for element in compressed)
+    limit.require(sum(struct.unpack(f"{_byte_order(data)}II", tag)[1] for tag in tags), what)
     n_bytes = 0
-    for element in variables(file.getvalue()):
-        if element.kind == _COMPRESSED:
-            inflater = zlib.decompressobj()
-            file.seek(element.data_start)
-            while chunk := file.read(min(_CHUNK_BYTES, element.data_end - file.tell())):
-                n_bytes += len(inflater.decompress(chunk))
-                limit.require(n_bytes, "its compressed variables")
+    for element in compressed:
+        for chunk in _inflated(file, element):
+            n_bytes += len(chunk)
+            limit.require(n_bytes, what)
+
+
+def _inflated(file: BytesIO, element: Element) -> Iterator[bytes]:
+    inflater = zlib.decompressobj()
+    file.seek(element.data_start)
+    while chunk := file.read(min(_CHUNK_BYTES, element.data_end - file.tell())):
+        yield inflater.decompress(chunk)
 
 
 def with_values(data: bytes, variable: Element, values: Any) -> bytes:
@@ -81,7 +91,7 @@ def _matrix_with(matrix: bytes, values: Any, order: str) -> bytes:
     savemat(alone, {matrix[name.data_start : name.data_end].decode("latin-1"): values})
     if _byte_order(alone.getvalue()) != order:
         raise ValueError("its sparse tags are in another machine's byte order; save it again")
-    return alone.getvalue()[HEADER_BYTES:]
+    return bytes(alone.getvalue()[HEADER_BYTES:])
 
 
 def _byte_order(data: bytes) -> str:

@@ -22,6 +22,9 @@ _NAMES = {
     "candidates": "partial_?(labels?|targets?)|candidates?(_?labels?)?|p_?(labels?|targets?)",
 }
 _AXES = ("row", "column")
+# Features that are stored as bytes become doubles. They count as half of that, because real ones
+# compress well: as doubles, YeastBP's are 255 times its file.
+_ENTRY_BYTES = 4
 
 
 class _Target(NamedTuple):
@@ -111,6 +114,8 @@ def _oriented(
 
 def _features(raw: Any, limit: Limit) -> Rows:
     if isinstance(raw, np.ndarray):
+        n_rows, n_columns = raw.shape
+        limit.require(_ENTRY_BYTES * raw.size, f"its {n_rows:,} rows of {n_columns:,} columns")
         return as_finite(raw, "the features")
     limit.require_matrix(raw.shape[0], raw.shape[1], raw.nnz)
     return cast(Rows, raw.tocsr().astype(np.float64))

@@ -65,9 +65,9 @@ class Source:
 
     def lines(self, encoding: str | None) -> Lines:
         """Decode as asked, or else by a guess."""
-        decoded = read_text(self.data, encoding)
-        n_lines = decoded.text.count("\n")
+        n_lines = max(self.data.count(b"\n"), self.data.count(b"\r"))
         self.limit.require(_LINE_BYTES * n_lines, f"its {n_lines:,} lines")
+        decoded = read_text(self.data, encoding)
         return Lines(decoded.text.split("\n"), decoded.encoding, decoded.notes)
 
     def packed_like(self, data: bytes) -> bytes:

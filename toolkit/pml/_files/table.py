@@ -18,7 +18,7 @@ from proxcert._table._write import write_table
 from proxcert.model.arrays import Mask
 from proxcert.pml._files.part import Part, Request, as_marks
 from proxcert.pml._files.source import Source
-from proxcert.pml._files.tag_cells import with_lists, with_marks
+from proxcert.pml._files.tag_cells import tag_key, with_lists, with_marks
 from proxcert.pml._tags import is_printed, of_lists, parts_tags, separator_of, split
 
 _NAME = r"(tag|label|genre|topic|keyword)s?|categor(y|ies)|class(es)?"
@@ -157,9 +157,9 @@ def _tags(cell: object, mark: str | None) -> list[str]:
 
 
 def _folded(rows: list[list[str]]) -> tuple[list[list[str]], dict[str, str]]:
-    """Tags that differ only in letter case take their commonest spelling."""
+    """Each tag takes its commonest spelling."""
     counts, usual = Counter(tag for row in rows for tag in row), dict[str, str]()
-    spellings = {tag: usual.setdefault(tag.casefold(), tag) for tag, _ in counts.most_common()}
+    spellings = {tag: usual.setdefault(tag_key(tag), tag) for tag, _ in counts.most_common()}
     changes = {old: new for old, new in spellings.items() if old != new}
     return [[spellings[tag] for tag in row] for row in rows], changes
 

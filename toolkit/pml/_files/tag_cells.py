@@ -1,6 +1,7 @@
 """A table's cells for other tags, spelt as its own are."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,6 +14,11 @@ from proxcert.pml._tags import is_printed
 Column = list[Any]
 
 _QUOTED_OR_NUMBER = r"""'[^']*'|"[^"]*"|\d+"""
+
+
+def tag_key(tag: str) -> str:
+    """The same for spellings that differ only in letter case, spaces or the coding of accents."""
+    return " ".join(unicodedata.normalize("NFC", tag).casefold().split())
 
 
 def with_marks(old: Mask, columns: list[Column], new: Mask) -> list[Column]:
@@ -52,8 +58,8 @@ def with_lists(
     style = _ListStyle(cells, mark)
     changed = list(cells)
     for i in np.flatnonzero((old != new).any(axis=1)):
-        removed = {names[k].casefold() for k in np.flatnonzero(old[i] & ~new[i])}
-        kept = [tag for tag in rows[i] if tag.casefold() not in removed]
+        removed = {tag_key(names[k]) for k in np.flatnonzero(old[i] & ~new[i])}
+        kept = [tag for tag in rows[i] if tag_key(tag) not in removed]
         added = [names[k] for k in np.flatnonzero(new[i] & ~old[i])]
         changed[i] = style.written(kept + added)
     return [changed]
