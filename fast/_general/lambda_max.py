@@ -20,6 +20,8 @@ _FINEST = 2e-6  # f is flat at λ_max, so a gap settles λ only to its square ro
 _MOST_SOLVES = 40
 _MOST_STEPS = 2_000  # of each; a solve that falls short still gives a bound
 _DOUBT = 1e-3  # times the margin: the relative gap above which such a solve is reported
+_USELESS = 1e-2  # the relative gap above which its flows and its dual objective bound nothing
+_MOST_FAILURES = 6  # such solves, on the way up to a λ at which all groups are zero
 _SHARES = np.geomspace(1, 1e-6, 13)  # of the way from A₀ to A
 
 
@@ -35,17 +37,27 @@ def lambda_max(problem: SumOfNorms, settings: Settings) -> float:
             return solver.solve(lam, known, monitor)
 
         null = solve(first_guess(problem))
+        n_failures = 0
         while not _is_null(null):
             if null._is_outweighed(1e-8) or null.lam > 1e100:
                 return math.inf
+            n_failures += _has_failed(null)
+            if n_failures == _MOST_FAILURES:
+                raise ValueError(
+                    f"λ_max could not be found: at lam={null.lam:g} some groups are not yet zero, "
+                    "and the problem is too ill-conditioned to solve there; pass your own lambdas"
+                )
             null = solve(10 * null.lam, null)
-        lower, upper, last = 0.0, null._load, null
+        lower, last = 0.0, null
+        upper = null.lam if _has_failed(null) else null._load
         for _ in range(_MOST_SOLVES):
-            if upper <= lower * (1 + margin):
+            if upper <= lower * (1 + margin) or _has_failed(null):
                 break
             last = solve(lower * (1 + margin) or upper / 4, last)
             if (found := _lower_bound(null, last.primal)) > last.lam:
                 lower = found
+            elif _has_failed(last):
+                break
             else:
                 upper = last.lam if lower else min(last.lam, last._load)
                 if not lower and upper < 1e-12 * null.lam:
@@ -69,6 +81,10 @@ def first_guess(problem: SumOfNorms) -> float:
         if not part.term.fixed and part.weights.any() and part.operator.largest
     ]
     return float((pull or 1) / min(strengths, default=1))
+
+
+def _has_failed(solution: SumOfNormsSolution) -> bool:
+    return solution.status not in SETTLED and solution.relative_gap > _USELESS
 
 
 def _is_null(solution: SumOfNormsSolution) -> bool:

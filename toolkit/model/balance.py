@@ -20,6 +20,10 @@ _GIVE = 1e-4  # the slack, as a share of its bound, that a saturated multiplier 
 # At each try, a θ or a bound's force within this share of its usual size from an end at 0 is put on
 # it. Where classes are separable, or counts all zero, the balance allows nothing else.
 _SNAPS = (0.0, 0.0, 1e-9, 1e-6, 1e-6)
+# High differences carry flows so large that their weights magnify the rounding of each step. What
+# is left after the tries above is small, and further tries remove it with these shares of them.
+_FLOW_SHARES = (1e-4, 1e-8)
+_LATE_RIDGE = 1e-3  # of the loss's diagonal, in those tries
 _MOST_REFINEMENTS = 30
 
 
@@ -132,8 +136,9 @@ class Balancer:
         That leaves the domains and the capacities nearly whole, and scaling restores them.
         """
         misfit, parts = self._misfit, self._parts
-        for snap in _SNAPS:
-            flows, Theta = self._balanced(outflow, capacities, snap)
+        tries = [(snap, 1.0) for snap in _SNAPS] + [(0.0, share) for share in _FLOW_SHARES]
+        for snap, flow_share in tries:
+            flows, Theta = self._balanced(outflow, capacities, snap, flow_share)
             loads = (
                 (part.norm.sizes(F, dual=True) / np.maximum(c, 1e-300)).max()
                 for part, F, c in zip(parts, flows, capacities, strict=True)
@@ -156,7 +161,7 @@ class Balancer:
         return NormalEquations(self._misfit.model.shape, self.operators)
 
     def _balanced(
-        self, outflow: Outflow, capacities: Sequence[Floats], snap: float
+        self, outflow: Outflow, capacities: Sequence[Floats], snap: float, flow_share: float
     ) -> tuple[list[Floats], Floats]:
         """The least ``Σ change²/weight`` that makes V vanish, with iterative refinement."""
         misfit, parts, W, theta = self._misfit, self._parts, self._misfit.weights, outflow.theta[1]
@@ -168,7 +173,7 @@ class Balancer:
         theta, slack = (np.where(slack < snap * size, 0, each) for each in (theta, slack))
         force = size * W.max() * misfit.reach
         triples = list(zip(parts, outflow.dual.flows, capacities, strict=True))
-        weights = [_flow_weights(*triple, force.max()) for triple in triples]
+        weights = [flow_share * _flow_weights(*triple, force.max()) for triple in triples]
         weights.append(W * np.minimum(slack, size) * size * W.max())
         tables = [*(part.ungrouped(F).copy() for part, F, _ in triples), W * theta]
         pieces = list(zip(self.operators, tables, weights, strict=True))
@@ -180,6 +185,11 @@ class Balancer:
         # The system is singular along whatever nothing depends on, such as a constant column.
         whole = sum(K.gram_diagonal(w) for K, _, w in pieces)
         ridge = np.minimum(1e-13 * whole, 1e-6 * force**2 / len(W))
+        if flow_share < 1:
+            # Rounding along a singular direction, as where an intercept repeats a constant signal,
+            # stays in V in proportion to the ridge. So put it where V is allowed the most.
+            usual = misfit.model.gram_diagonal(weights[-1]).mean()
+            ridge = ridge + _LATE_RIDGE * usual * outflow.blur / (outflow.blur.max() or 1)
         inverse, last = self.system.inverse(give + ridge, weights), np.inf
         for _ in range(_MOST_REFINEMENTS):
             V = sum((K.adjoint(Y) for K, Y, _ in pieces), held)

@@ -86,10 +86,13 @@ class Judge:
             return Verdict(point.A, outflow.dual, found, found.reducible_gap, point.zeros)
 
         hope, promising = found.reducible_gap, found.status(tol) is not None
-        best = balancer.scaled(outflow) or Outflow(misfit, self.problem.parts, dual.times(0))
+        scaled = balancer.scaled(outflow)
+        best = scaled or Outflow(misfit, self.problem.parts, dual.times(0))
         found = point.certificate(best)
         is_worth = projects == "always" or (promising and projects == "if promising")
-        if is_worth and not found.meets(tol) and found.reducible_gap > 2 * hope:
+        # Stiff differences leave noise in the flows. It swells `hope`, but a projection removes it.
+        may_gain = scaled is None or found.reducible_gap > 2 * hope
+        if is_worth and may_gain and not found.meets(tol):
             projected = balancer.projected(outflow, self.capacities)
             if projected and (again := point.certificate(projected)).gap < found.gap:
                 best, found = projected, again

@@ -20,6 +20,7 @@ _MOST_ENTRIES = 100_000_000  # of a factor, unless the input is as large
 _MOST_WORK = 3e9  # likewise
 _ALWAYS_DENSE = 200  # columns
 _WOODBURY_RIDGE = 1e-13  # the identity loses digits in proportion to the inverse of this
+_STIFF = 1e10  # the ratio of two Gram matrices, past which their sum keeps too little of the lesser
 
 
 class Weights(NamedTuple):
@@ -65,6 +66,7 @@ class Factor:
         self._block, self._h = block, sum(len(K.lengths) for K in self._long)
         self._is_dense = bool(self._h) and n <= max(2 * self._h, _ALWAYS_DENSE)
         self._banded = None if self._is_dense or max(sizes) > 1 else banded(self._rows, n)
+        self._has_high_differences = max(sizes) == 1 and lengths.max() > 2
         self.keeps_digits = bool(self._banded) and not self._h
         self._grams: dict[int, tuple[Floats, Floats]] = {}
 
@@ -127,12 +129,32 @@ class Factor:
     def _dense(self, diagonal: Floats, short: Weights, long: Sequence[Floats]) -> Inverse:
         n = self._n
         matrix = _assemble(self._rows, self._groups, diagonal, *short, self._dense_slots, n * n)
+        stiffest = (matrix[:: n + 1] - diagonal).max()
+        long_diagonal = np.zeros(n)
         for k, (K, w) in enumerate(zip(self._long, long, strict=True)):
             known = self._grams.get(k)  # a squared loss never changes its own
             if known is None or not np.array_equal(known[0], w):
                 self._grams[k] = known = w.copy(), gram(K, w).ravel()
             matrix += known[1]
+            long_diagonal += known[1][:: n + 1]
+        if self._has_high_differences and stiffest > _STIFF * long_diagonal.max():
+            return self._orthogonal(diagonal, short.w, long)
         return dense_inverse(matrix.reshape(n, n))
+
+    def _orthogonal(self, diagonal: Floats, short: Floats, long: Sequence[Floats]) -> Inverse:
+        """The same triangle from a QR factorisation of the weighted rows, which are not squared.
+
+        Only the long rows hold the polynomials that high differences leave free. In a sum of Gram
+        matrices they would be lost in the rounding of the stiff differences.
+        """
+        starts, columns, entries = self._rows
+        compressed = (entries, columns.astype(np.int64), starts.astype(np.int64))
+        differences = sparse.csr_array(compressed, shape=(len(short), self._n)).toarray()
+        stacked = np.vstack([differences, self._columns[0].T, np.eye(self._n)])
+        least = np.finfo(float).tiny  # so that the triangle is never singular
+        weights = np.concatenate([short, *long, np.maximum(diagonal, least)])
+        upper = np.linalg.qr(np.sqrt(weights)[:, None] * stacked, mode="r")
+        return lambda right: linalg.lapack.dpotrs(upper.T, right, lower=True)[0]
 
     @cached_property
     def _elimination(self) -> cholesky.Elimination:
