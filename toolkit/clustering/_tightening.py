@@ -1,7 +1,6 @@
 """Solve a level that is cut again, tightly, and try to prove its partition."""
 
 import math
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,8 @@ import numpy as np
 from proxcert import fast
 from proxcert.clustering._solving import sweep_cost
 from proxcert.fast import ClusteringPath, FastSolution, SumOfNormsPath
-from proxcert.model import RoundingWarning, SumOfNormsSolution
+from proxcert.model import SumOfNormsSolution
+from proxcert.model.solution import rounding_expected
 
 _TIGHTENING = 1e-3  # a small gap settles the objective long before it settles the labels
 _NEAR = 1.5  # a solution within this ratio of λ is a good start
@@ -52,7 +52,7 @@ class Tightener:
     def _solve(self, path: _Path, level: int) -> _Solution:
         """To the tighter tolerance, or as near to it as float64 goes."""
         lam, tol, start = float(path.lambdas[level]), _TIGHTENING * path.tol, self._last
-        with warnings.catch_warnings(action="ignore", category=RoundingWarning):
+        with rounding_expected():
             if start is None or not start.lam / _NEAR <= lam <= _NEAR * start.lam:
                 if math.isnan(path.gaps[level]):  # it has to be solved afresh in any case
                     return replace(path, tol=tol).solution(level)

@@ -2,7 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
@@ -212,11 +214,26 @@ _ADVICE = {
 }
 
 
+_expects_rounding = ContextVar("expects_rounding", default=False)
+
+
+@contextmanager
+def rounding_expected() -> Iterator[None]:
+    """Give no `RoundingWarning` in this thread. Python's filters are shared by all threads."""
+    token = _expects_rounding.set(True)
+    try:
+        yield
+    finally:
+        _expects_rounding.reset(token)
+
+
 def warn_unless_solved(
     solution: Solution, tol: float, where: str = "", otherwise: str = "", depth: int = 1
 ) -> None:
     """Warn at the caller of a public function. ``otherwise`` says what else could help."""
     if solution.status == "solved":
+        return
+    if solution.status == "rounding" and _expects_rounding.get():
         return
     advice = _ADVICE[solution.status] + otherwise * (solution.status != "rounding")
     relative = solution.gap / solution.objective if solution.objective else math.inf
