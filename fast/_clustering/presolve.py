@@ -16,6 +16,7 @@ from proxcert.model.graph import edge_lengths
 from proxcert.model.lanes import padded_width
 from proxcert.model.partition import components, medians, renumbered, within
 from proxcert.model.rounding import gamma
+from proxcert.model.ties import without_ties
 from proxcert.model.validation import as_kind, as_lam
 
 # Finding the order can take as long as a warm solve, so it lasts as long as its problem does.
@@ -89,6 +90,7 @@ class Presolve:
             distance = np.abs(unit.differences(unit.points)).sum(axis=1)
         else:
             distance = edge_lengths(unit.points, unit.edges)
+        distance = without_ties(distance, self.problem.X)
         fusions: Floats = distance / np.maximum(speed.take(i) + speed.take(j), 1e-150)
         return fusions.compress(distance > 0)
 

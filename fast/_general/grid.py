@@ -11,6 +11,8 @@ from proxcert.fast._path import STEP, default_grid
 from proxcert.fast._run import Settings
 from proxcert.model.arrays import Floats
 from proxcert.model.sum_of_norms import SumOfNorms, end_to_end
+from proxcert.model.term import Part
+from proxcert.model.ties import with_ties_merged
 
 _LEAD = 4.0  # `_fusions` only estimates
 _DEPTH = 1e-4  # of a grid below λ_max, as in glmnet
@@ -29,7 +31,7 @@ def grid(problem: SumOfNorms, settings: Settings) -> Floats:
 def _fusions(problem: SumOfNorms) -> Floats:
     """The λ at which each group that moves would reach zero, at its first speed."""
     misfit, parts = problem.misfit, [part for part in problem.parts if not part.term.fixed]
-    images = [part.apply(misfit.origin) for part in parts]
+    images = [_image_without_ties(part, misfit.origin) for part in parts]
     lengths = [np.linalg.norm(Z, axis=1) for Z in images]
     outflow = np.zeros(problem.shape)
     for part, Z, length in zip(parts, images, lengths, strict=True):
@@ -43,3 +45,8 @@ def _fusions(problem: SumOfNorms) -> Floats:
     distances = end_to_end(lengths)
     moving = (speeds > 0) & (distances > 0)
     return distances[moving] / speeds[moving]
+
+
+def _image_without_ties(part: Part, A: Floats) -> Floats:
+    merged = with_ties_merged(part.operator.oriented(A))
+    return part.apply(part.operator.restored(merged))

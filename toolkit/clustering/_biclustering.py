@@ -5,11 +5,9 @@ from typing import Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, BiclusterMixin
-from sklearn.utils.validation import validate_data
 
 from proxcert import fast
 from proxcert.clustering._cutter import Cutter
-from proxcert.clustering._encoding import row_names_of
 from proxcert.clustering._estimator import ConvexClustering
 from proxcert.clustering._graphs import Layout
 from proxcert.clustering._linkage import linkage
@@ -19,8 +17,11 @@ from proxcert.formulations import biclustering
 from proxcert.model import Graph
 from proxcert.model.arrays import Floats
 from proxcert.model.graph import edge_lengths
+from proxcert.model.inputs import row_names_of
+from proxcert.model.inputs.estimators import validated
 from proxcert.model.partition import centered
-from proxcert.model.validation import as_count, as_points, require_array
+from proxcert.model.ties import with_ties_merged
+from proxcert.model.validation import as_count, as_points
 
 _NEIGHBORS = 5
 
@@ -71,8 +72,7 @@ class ConvexBiclustering(BiclusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Cluster the rows and the columns of ``X``, of shape (n, p)."""
-        require_array(X, "X")
-        table = as_points(validate_data(self, X, dtype=np.float64))
+        table = as_points(validated(self, X, reset=True, dtype=np.float64))
         require_memory(table, table.shape[1], _NEIGHBORS, GENERAL)
         if self.center:
             table = _leveled(_leveled(table.T).T)
@@ -84,7 +84,7 @@ class ConvexBiclustering(BiclusterMixin, BaseEstimator):  # type: ignore[misc]
         sides = list(zip((table, table.T.copy()), counts, ("n_samples", "n_features"), strict=True))
         for points, k, name in sides:
             if k is not None and as_count(k, "n_clusters") > (
-                most := len(np.unique(points, axis=0))
+                most := len(np.unique(with_ties_merged(points), axis=0))
             ):
                 raise ValueError(
                     f"n_clusters={k} is more than the {most} distinct of {name}={len(points)}"
@@ -126,6 +126,6 @@ def _leveled(table: Floats) -> Floats:
 
 def _paced(graph: Graph, points: Floats) -> Graph:
     """Scale the weights so that the median edge fuses near λ = 1, among rows and columns alike."""
-    paces = edge_lengths(points, graph.edges) / graph.weights
+    paces = edge_lengths(with_ties_merged(points), graph.edges) / graph.weights
     scale = np.median(paces[paces > 0]) if paces.any() else 1
-    return Graph(graph.n_nodes, graph.edges, graph.weights * scale)
+    return graph._reweighted(graph.weights * scale)

@@ -86,7 +86,12 @@ class Layout:
         del i, j
         is_bridge = (np.flatnonzero(self._kept) >= cast(Neighborhood, self.near).n_near)[apart]
         graph = tied(np.column_stack(np.divmod(keys, n)), totals(self.weights[apart], pair), firsts)
-        return graph._note(bridges=np.unique(pair[is_bridge]))
+        recipe = {
+            "builder": "density_graph",
+            "n_neighbors": int(self.n_neighbors or 0),
+            "is_projected": self.sample.full is not None,
+        }
+        return graph._note(bridges=np.unique(pair[is_bridge]), _recipe=recipe)
 
     @cached_property
     def _kept(self) -> Mask:

@@ -17,7 +17,7 @@ from scipy import sparse
 from proxcert.model.arrays import Floats, Indices, Mask
 from proxcert.model.neighbors import nearest, neighbors
 from proxcert.model.partition import components, first_members, totals
-from proxcert.model.rows import Rows, distinct_rows, from_median, mean_rows
+from proxcert.model.rows import Rows, as_measured, distinct_rows, from_median, mean_rows
 
 NEIGHBORS = 15  # make a neighbourhood
 LEAST = 5  # observations make a cluster
@@ -64,6 +64,9 @@ class Sample:
 
         Sparse rows need a map to ``project`` them on their components.
         """
+        is_complete = table is points
+        points = as_measured(points)
+        table = points if is_complete else as_measured(table)
         rows = np.flatnonzero(weights)
         sites, _, site = distinct_rows(points if weights.all() else points[rows])
         if k <= np.count_nonzero(kept := ~strays(sites)) < len(kept):

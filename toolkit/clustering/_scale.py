@@ -9,6 +9,7 @@ from proxcert.clustering._sample import NEIGHBORS, probes
 from proxcert.model.arrays import Floats
 from proxcert.model.jit import kernel
 from proxcert.model.losses import Logistic, Loss, Poisson, Squared
+from proxcert.model.ties import with_ties_merged
 
 _MOST_PEERS = 256  # among more, rows that are wild in the same way would vouch for each other
 _WILD = 5.0  # standard deviations
@@ -63,6 +64,7 @@ def scale_of(loss: Loss, table: Floats) -> Scale:
     is_robust = loss._of_residual and loss != Squared()
     if not (is_robust or isinstance(loss, Poisson | Logistic)):
         return Scale(loss)
+    table = with_ties_merged(table)
     rows = np.unique(np.where(np.isnan(table), np.nanmedian(table, axis=0), table), axis=0)
     if is_robust:
         peers = rows[probes(len(rows), _MOST_PEERS)]

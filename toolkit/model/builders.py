@@ -10,7 +10,7 @@ from proxcert.model.arrays import Floats, Indices, Mask, Sparse
 from proxcert.model.graph import Graph
 from proxcert.model.neighbors import bridges, joined, nearest, neighbors
 from proxcert.model.partition import totals
-from proxcert.model.rows import Rows, distinct_rows, lengths, peaks, unit_rows
+from proxcert.model.rows import Rows, as_measured, distinct_rows, lengths, peaks, unit_rows
 from proxcert.model.validation import as_count, as_nonnegative, as_rows, require_choice
 
 Weighting = Callable[[Floats], ArrayLike]
@@ -38,6 +38,7 @@ def knn_graph(
 
     Neighbours are sought among distinct rows. Each repeat of a row is tied to its first
     occurrence by an edge that outweighs all others there, so the copies act as one heavier point.
+    Values that are equal but for rounding count as equal.
 
     Parameters
     ----------
@@ -61,6 +62,15 @@ def knn_graph(
         seconds allow: with all, up to 88,000 rows of 64 columns.
     """
     n_neighbors = as_count(n_neighbors, "n_neighbors")
+    recipe = {
+        "builder": "knn_graph",
+        "n_neighbors": n_neighbors,
+        "metric": metric,
+        "weights": weights,
+        "connect": bool(connect),
+        "taper": bool(taper),
+        "approximate": approximate,
+    }
     table, place = _measured(X, metric)
     points, first, node = distinct_rows(table)
     distances, _ = near = neighbors(points, n_neighbors, approximate)
@@ -71,7 +81,8 @@ def knn_graph(
     added = np.arange(n_near, len(edges))
     gaps = added[_is_wide(points, edges[added], n_neighbors)] if taper else added[:0]
     strengths[gaps] *= _GAP_WEAKENING
-    return place(tied(first[edges], strengths, first[node])._note(bridges=added, gaps=gaps))
+    graph = tied(first[edges], strengths, first[node])._note(bridges=added, gaps=gaps)
+    return place(graph)._note(_recipe=recipe)
 
 
 def mst_graph(
@@ -92,6 +103,12 @@ def mst_graph(
     approximate : bool, optional
         As in `knn_graph`. The tree may then be slightly longer than the shortest.
     """
+    recipe = {
+        "builder": "mst_graph",
+        "metric": metric,
+        "weights": weights,
+        "approximate": approximate,
+    }
     table, place = _measured(X, metric)
     points, first, node = distinct_rows(table)
     near = neighbors(points, 2 * _NEIGHBORS, approximate)
@@ -101,7 +118,7 @@ def mst_graph(
     edges = _sorted_pairs(edges[:, 0], edges[:, 1:]).astype(np.int64)
     weights = weights or _gaussian(near[0][:, :_NEIGHBORS])
     graph = Graph(len(node), edges, weights(lengths(table, edges)))
-    return place(graph._note(duplicates=repeats))
+    return place(graph._note(duplicates=repeats))._note(_recipe=recipe)
 
 
 def complete_graph(
@@ -116,6 +133,7 @@ def complete_graph(
     weights : callable, optional
         As in `knn_graph`, with σ from the 5th neighbour. ``np.ones_like`` gives equal weights.
     """
+    recipe = {"builder": "complete_graph", "metric": metric, "weights": weights}
     points, place = _measured(X, metric)
     n = points.shape[0]
     if (n_edges := n * (n - 1) // 2) > _MOST_EDGES:
@@ -126,7 +144,7 @@ def complete_graph(
     edges, (distinct, first, _) = np.column_stack(np.triu_indices(n, 1)), distinct_rows(points)
     weights = weights or _gaussian(neighbors(distinct, _NEIGHBORS)[0])
     graph = Graph(n, edges, weights(lengths(points, edges)))
-    return place(graph._note(duplicates=np.delete(np.arange(n), first)))
+    return place(graph._note(duplicates=np.delete(np.arange(n), first)))._note(_recipe=recipe)
 
 
 def _measured(X: ArrayLike | Sparse, metric: str) -> tuple[Rows, Callable[[Graph], Graph]]:
@@ -134,10 +152,10 @@ def _measured(X: ArrayLike | Sparse, metric: str) -> tuple[Rows, Callable[[Graph
     require_choice(metric, "metric", METRICS)
     table = as_rows(X)
     if metric == "euclidean":
-        return table, lambda graph: graph
+        return as_measured(table), lambda graph: graph
     if not (rows := np.flatnonzero(peaks(table))).size:
         raise ValueError("every row of X is all zeros, and so has no direction")
-    return unit_rows(table[rows]), lambda graph: graph._among(table.shape[0], rows)
+    return as_measured(unit_rows(table[rows])), lambda graph: graph._among(table.shape[0], rows)
 
 
 def tied(edges: Indices, weights: Floats, firsts: Indices) -> Graph:

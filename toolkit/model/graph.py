@@ -11,9 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from proxcert.model.arrays import Floats, Immutable, Indices, Matrix, Sparse, frozen
+from proxcert.model.inputs import aligned, matched, rows_of
 from proxcert.model.jit import kernel
 from proxcert.model.partition import components
 from proxcert.model.validation import as_count, as_finite, as_nonnegative, refuse
+
+# A builder's name under "builder", and its keywords, so that cross-validation can call it again.
+Recipe = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -45,16 +49,19 @@ class Graph(Immutable):
     bridges: Indices
     gaps: Indices
     duplicates: Indices
+    _recipe: Recipe | None
 
     def __init__(self, n_nodes: int, edges: ArrayLike, weights: ArrayLike | None = None) -> None:
         n_nodes = as_count(n_nodes, "n_nodes")
+        edges, weights = aligned(edges=edges, weights=weights)
         edges = _as_edges(edges, n_nodes)
         shape = (len(edges),)
         weights = np.ones(shape) if weights is None else as_nonnegative(weights, "weights", shape)
         self.__setstate__({"n_nodes": n_nodes, "edges": edges, "weights": weights})
         self._note(bridges=np.arange(0), gaps=np.arange(0), duplicates=np.arange(0))
+        self._note(_recipe=None)
 
-    def _note(self, **findings: Indices) -> Self:
+    def _note(self, **findings: Indices | Recipe | None) -> Self:
         """Record what a builder found, before the graph is handed out."""
         super().__setstate__(findings)
         return self
@@ -62,6 +69,8 @@ class Graph(Immutable):
     def __getstate__(self) -> dict[str, object]:
         """Edges are most of a pickle, so they take the fewest bytes that number the nodes."""
         state = {field.name: getattr(self, field.name) for field in fields(self)}
+        if self._recipe and self._recipe.get("weights"):  # a user's function may not pickle
+            state["_recipe"] = None
         return state | {"edges": self.edges.astype(np.min_scalar_type(self.n_nodes))}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
@@ -72,12 +81,19 @@ class Graph(Immutable):
         graph = Graph(n_nodes, places[self.edges], self.weights)
         return graph._note(bridges=self.bridges, gaps=self.gaps, duplicates=places[self.duplicates])
 
+    def _reweighted(self, weights: ArrayLike) -> "Graph":
+        """The same edges with other weights. It remembers how the edges were built."""
+        return Graph(self.n_nodes, self.edges, weights)._note(_recipe=self._recipe)
+
     @classmethod
     def from_sparse(cls, matrix: Sparse) -> Self:
         """Read a SciPy sparse matrix of weights: symmetric, or one triangle of it.
 
         The diagonal is ignored. Edges come out as ``i < j``, sorted.
         """
+        if not sparse.issparse(matrix):
+            in_order = matched(matrix, "matrix", columns=rows_of(matrix, "its own rows"))
+            matrix = cast(Matrix, as_finite(in_order, "matrix"))
         weights = sparse.csr_array(cast(Matrix, matrix), copy=True)
         if weights.ndim != 2 or weights.shape[0] != weights.shape[1]:
             raise ValueError(f"the weight matrix must be square, not of shape {weights.shape}")

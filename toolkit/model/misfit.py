@@ -9,6 +9,7 @@ from proxcert.model.arrays import Floats, Mask
 from proxcert.model.constraints import Constraints
 from proxcert.model.losses import BuiltIn, Loss
 from proxcert.model.operator import Operator
+from proxcert.model.ties import with_ties_merged
 
 
 class Misfit:
@@ -55,7 +56,8 @@ class Misfit:
     @cached_property
     def spread(self) -> float:
         """A usual distance between the best fits of a column, which no outlier moves."""
-        offsets = np.abs(self.best - np.median(self.best, axis=0))
+        best = with_ties_merged(self.best)
+        offsets = np.abs(best - np.median(best, axis=0))
         return float(np.median(offsets) or offsets.mean() or np.abs(self.best).mean() or 1)
 
     @cached_property

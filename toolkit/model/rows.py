@@ -13,6 +13,7 @@ from proxcert.model.arrays import Floats, Indices, Matrix
 from proxcert.model.graph import edge_lengths
 from proxcert.model.jit import kernel
 from proxcert.model.partition import means, totals
+from proxcert.model.ties import with_ties_merged
 
 Rows: TypeAlias = "Floats | Matrix"
 SameRows = TypeVar("SameRows", Floats, Matrix, Rows)
@@ -39,6 +40,11 @@ def distinct_rows(points: SameRows) -> tuple[SameRows, Indices, Indices]:
     first, which = order[new], np.empty_like(order)
     which[order] = np.cumsum(new) - 1
     return points.take(first, axis=0), first, which
+
+
+def as_measured(rows: SameRows) -> SameRows:
+    """A dense table `with_ties_merged`, and a sparse one as it is."""
+    return with_ties_merged(rows) if isinstance(rows, np.ndarray) else rows
 
 
 def entries(rows: Rows) -> Floats:
