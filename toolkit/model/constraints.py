@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from proxcert.model.arrays import EPS, Floats, Immutable, Mask
+from proxcert.model.inputs import as_numbers
 from proxcert.model.jit import kernel
 from proxcert.model.operator import plain
 
@@ -67,7 +68,7 @@ def as_constraints(bounds: Bounds | None, simplex: bool, shape: tuple[int, ...])
     except (TypeError, ValueError):
         raise ValueError(rule) from None
     if not ((low <= high) & (low < np.inf) & (high > -np.inf)).all():
-        raise ValueError(f"{rule}, with low ≤ high and no NaN")
+        raise ValueError(f"{rule}, with low ≤ high and no NaN or masked entry")
     if simplex:
         low, high, slack = np.maximum(low, 0), np.minimum(high, 1), shape[1] * EPS
         empty = (low > high).any(axis=1) | (low.sum(axis=1) > 1 + slack)
@@ -78,7 +79,7 @@ def as_constraints(bounds: Bounds | None, simplex: bool, shape: tuple[int, ...])
 
 def _column(bound: ArrayLike, shape: tuple[int, ...]) -> Floats:
     """Where A has one column, a vector holds a bound for each row."""
-    values = np.asarray(bound, np.float64)
+    values = as_numbers(bound, "bounds", allow_missing=True)  # NaN is refused later
     return values[:, None] if values.ndim == 1 and shape[1] == 1 else values
 
 

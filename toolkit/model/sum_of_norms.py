@@ -13,6 +13,8 @@ from proxcert.model.arrays import Floats, Immutable, Mask, Matrix, SameTable, Sp
 from proxcert.model.balance import Dual
 from proxcert.model.constraints import Bounds, Constraints, as_constraints
 from proxcert.model.fenchel import Judge
+from proxcert.model.implied_bounds import implied_bounds
+from proxcert.model.inputs import aligned, as_numbers, columns_of, matched, rows_of
 from proxcert.model.latex import latex
 from proxcert.model.losses import Loss, Squared, as_loss
 from proxcert.model.misfit import Misfit
@@ -20,6 +22,7 @@ from proxcert.model.norms import require_holder
 from proxcert.model.operator import Operator, as_matrix
 from proxcert.model.solution import Certificate, robust_diameter
 from proxcert.model.term import Part, Term, parts
+from proxcert.model.ties import with_ties_merged
 from proxcert.model.validation import (
     as_capacities,
     as_finite,
@@ -55,15 +58,14 @@ class SumOfNorms(Immutable):
     Parameters
     ----------
     X : array_like of shape (n, p), or (n,) for one column
-        NaN is allowed only where the loss weight is 0.
+        NaN, or a masked entry, is allowed only where the loss weight is 0. If X is a pandas
+        object, other pandas inputs are matched to it by their labels.
     terms : sequence of Term
     loss_weights : array_like of shape (n, p), (n,) or (), optional
         The non-negative W; 1 by default.
     bounds : (low, high), optional
         Every entry of A must lie between these. Each is None, a number, one for each column, or a
-        table like A, and may be infinite. Without bounds, a design or the simplex, an entry of
-        weight 0 is held to its column's observed range. That changes no optimum if all terms are
-        on graphs of the rows.
+        table like A, and may be infinite.
     loss : Loss or str
         ℓ, from `losses`: by default ``(a − x)²/2``. Objectives count it from its least value.
     design : array_like or sparse matrix of shape (n, d), optional
@@ -81,7 +83,8 @@ class SumOfNorms(Immutable):
     shape : (int, int)
         That of A.
     low, high : ndarray
-        The bounds on each entry of A.
+        The bounds on each entry of A. If none were given, an entry of weight 0 gets the observed
+        range only where that provably changes no optimal value, as under terms on graphs.
     design : sparse matrix or None
         Z.
     """
@@ -110,7 +113,13 @@ class SumOfNorms(Immutable):
         nodes: ArrayLike | None = None,
         simplex: bool = False,
     ) -> None:
-        table, loss = np.asanyarray(dense(X)), as_loss(loss)
+        X, design, nodes, loss_weights = aligned(
+            X=X, design=design, nodes=nodes, loss_weights=loss_weights
+        )
+        loss_weights = matched(loss_weights, "loss_weights", columns=columns_of(X, "X"))
+        loss = as_loss(loss)
+        table = as_numbers(dense(X), "X", allow_missing=True, copy=False)
+        bounds = _matched_bounds(bounds, X, design, has_nodes=nodes is not None)
         table = table[:, None] if table.ndim == 1 else table
         weights = _as_loss_weights(loss_weights, table.shape)
         seen = weights > 0
@@ -125,14 +134,16 @@ class SumOfNorms(Immutable):
         constraints = as_constraints(bounds, simplex, model.shape)
         options: dict[str, Any] = {"loss": loss, "design": Z, "nodes": nodes, "simplex": simplex}
         options["bounds"] = None if bounds is None else (constraints.low, constraints.high)
-        if not seen.all():
-            is_free = design is None and bounds is None and not simplex
-            if is_free and (empty := np.flatnonzero(~seen.any(axis=0))).size:
-                raise ValueError(f"column {empty[0]} has no observed entry, so it needs bounds")
-            table = np.where(seen, table, _medians(table, seen))
-            if is_free:
-                constraints = Constraints(*_hull(loss, table, seen, seen), simplex=False)
         layouts = tuple(_layout(k, term, model.shape) for k, term in enumerate(terms))
+        all_parts = tuple(
+            part
+            for k, term in enumerate(terms)
+            for part in parts(k, term, layouts[k].weights, model.shape)
+        )
+        if not seen.all():
+            table = np.where(seen, table, _medians(table, seen))
+            if design is None and bounds is None and not simplex:
+                constraints = implied_bounds(loss, table, seen, all_parts) or constraints
         self.__setstate__(
             {
                 "X": table,
@@ -145,11 +156,7 @@ class SumOfNorms(Immutable):
                 "misfit": Misfit(loss, table, weights, model, design is not None, constraints),
                 "layouts": layouts,
                 "_options": options,
-                "parts": tuple(
-                    part
-                    for k, term in enumerate(terms)
-                    for part in parts(k, term, layouts[k].weights, model.shape)
-                ),
+                "parts": all_parts,
             }
         )
 
@@ -239,11 +246,13 @@ class SumOfNorms(Immutable):
     def robust_scale(self) -> float:
         """A generous diameter of the data that rests on its short distances, not on outliers."""
         best = self.misfit.best
-        X = np.where(self.missing, np.nan, best)
-        axis = int(len(X) < X.shape[1])  # the longer side holds the points
-        offsets = X - np.median(best, axis=axis, keepdims=True)
+        merged = {"rows": with_ties_merged(best), "columns": with_ties_merged(best.T).T}
+        seen = {side: np.where(self.missing, np.nan, table) for side, table in merged.items()}
+        axis = int(len(best) < best.shape[1])  # the longer side holds the points
+        side = "columns" if axis else "rows"
+        offsets = seen[side] - np.median(merged[side], axis=axis, keepdims=True)
         steps = [offsets.T if axis else offsets] + [
-            part.apply(X)[part.weights > 0]
+            part.apply(seen[part.term.on])[part.weights > 0]
             for part in self.parts
             if part.term.graph and self.design is None
         ]
@@ -272,10 +281,6 @@ class SumOfNorms(Immutable):
             "loss_weights": self.loss_weights,
         }
         return SumOfNorms(**given | self._options | changes)
-
-    def _hull(self, counted: Mask) -> tuple[Floats, Floats]:
-        """The default bounds, if only these entries count towards each column's range."""
-        return _hull(self.loss, self.X, ~self.missing, counted)
 
     def _unpacked(self, flows: Sequence[ArrayLike] | Floats) -> Dual:
         """A user's dual point, by parts."""
@@ -365,19 +370,30 @@ def _as_loss_weights(given: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
     ) * np.ones(shape)
 
 
+def _matched_bounds(bounds: Bounds | None, X: Any, design: Any, has_nodes: bool) -> Bounds | None:
+    """Bounds in the order of A, whose rows and columns take their labels from X and the design."""
+    if not isinstance(bounds, tuple | list):
+        return bounds
+    rows = rows_of(X, "X") if design is None else columns_of(design, "design")
+    columns = columns_of(X, "X")
+    has_one_column = np.shape(X)[1:] in ((), (1,))
+    if has_nodes:
+        rows = None
+        columns = columns_of(design, "design")
+        has_one_column = np.shape(design)[1:] == (1,)
+
+    ends = []
+    for end in bounds:
+        if columns_of(end, "bounds") is not None:
+            ends.append(matched(end, "bounds", rows, None if has_one_column else columns))
+        else:
+            ends.append(matched(end, "bounds", rows if has_one_column else columns))
+    return cast(Bounds, tuple(ends))
+
+
 def _medians(X: Floats, seen: Mask) -> Floats:
     """Each column's median observed value; 0 if it has none."""
     return np.asarray(np.nanmedian(np.where(seen | ~seen.any(axis=0), X, np.nan), axis=0))
-
-
-def _hull(loss: Loss, X: Floats, seen: Mask, counted: Mask) -> tuple[Floats, Floats]:
-    """Bounds that hold each unseen entry within the best fits of its column's counted ones."""
-    best = loss._extremes(X)
-    low, high = (
-        best.min(0, where=counted, initial=np.inf),
-        best.max(0, where=counted, initial=-np.inf),
-    )
-    return np.where(seen, -np.inf, low), np.where(seen, np.inf, high)
 
 
 def _as_model(

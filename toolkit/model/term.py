@@ -3,13 +3,14 @@
 import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from proxcert.model.arrays import Floats, Immutable, Indices, Mask, Matrix, SameTable, Sparse, Table
 from proxcert.model.graph import Graph
+from proxcert.model.inputs import Labels, aligned, columns_of, matched, rows_of, unmasked
 from proxcert.model.norms import Norm, as_norm
 from proxcert.model.operator import Operator, as_matrix
 from proxcert.model.partition import averaged, components
@@ -74,7 +75,10 @@ class Term(Immutable):
         fixed: bool = False,
     ) -> None:
         require_choice(on, "on", _SIDES)
-        given, norm = operator, as_norm(norm)
+        norm = as_norm(norm)
+        given, weights, groups, offset = _in_one_order(
+            operator, weights, groups, offset, on, across
+        )
         matrix = given.incidence() if isinstance(given, Graph) else as_matrix(given, "operator")
         matrix.sort_indices()
         if groups is None and norm._of_matrices:
@@ -85,7 +89,7 @@ class Term(Immutable):
         if isinstance(given, Graph) and not across and groups is None:
             chosen = given.weights if weights is None else as_finite(weights, "weights")
             spread = chosen if chosen.ndim else np.full(given.n_edges, chosen)
-            graph = given if weights is None else Graph(given.n_nodes, given.edges, spread)
+            graph = given if weights is None else given._reweighted(spread)
             weights = graph.weights
         weights = as_finite(1 if weights is None else weights, "weights")
         self.__setstate__(
@@ -266,8 +270,27 @@ def zero_rows(table: Floats) -> Mask:
     return np.equal(np.abs(table) @ np.ones(table.shape[1]), 0)
 
 
+def _in_one_order(
+    operator: Any, weights: Any, groups: Any, offset: Any, on: str, across: bool
+) -> tuple[Any, Any, Any, Any]:
+    """A term's pandas inputs, matched by label to the rows of L, and weights to the groups' ids."""
+    if on == "columns" and columns_of(offset, "offset") is not None:  # its columns are rows of L
+        operator, groups, offset = aligned(operator=operator, groups=groups, offset=offset.T)
+        offset = offset.T
+    else:
+        operator, groups, offset = aligned(operator=operator, groups=groups, offset=offset)
+
+    given = rows_of(weights, "weights")
+    if groups is None and not across:
+        weights = matched(weights, "weights", rows_of(operator, "operator"))
+    elif groups is not None and given is not None and not given.is_default:
+        ids = np.unique(np.asarray(unmasked(groups, "groups")))
+        weights = matched(weights, "weights", Labels.named(ids, "groups", "row"))
+    return operator, weights, groups, offset
+
+
 def _as_groups(groups: ArrayLike, m: int) -> Indices:
-    if (ids := np.asarray(groups)).shape != (m,):
+    if (ids := np.asarray(unmasked(groups, "groups"))).shape != (m,):
         raise ValueError(
             f"groups must hold an id for each of the operator's {m} rows, not shape {ids.shape}"
         )

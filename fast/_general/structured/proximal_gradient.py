@@ -27,6 +27,7 @@ from proxcert.model.arrays import EPS, Floats
 from proxcert.model.constraints import as_constraints
 from proxcert.model.fenchel import Projects
 from proxcert.model.graph import edge_lengths
+from proxcert.model.implied_bounds import best_fit_range
 from proxcert.model.jit import vector_kernel
 from proxcert.model.losses import Huber, Logistic, Poisson, Squared
 from proxcert.model.misfit import Misfit
@@ -89,7 +90,9 @@ class ProximalGradient:
         if not problem.constraints.exist:
             return not problem.missing.any()
         is_joined = np.bincount(side.edges.ravel(), minlength=side.n_nodes) > 0
-        low, high = problem._hull(is_joined[:, None] & ~problem.missing)
+        low, high = best_fit_range(problem.loss, problem.X, is_joined[:, None] & ~problem.missing)
+        low = np.where(problem.missing, low, -np.inf)
+        high = np.where(problem.missing, high, np.inf)
         is_finite = np.isfinite(problem.high - problem.low)[problem.missing].all()
         return bool(is_finite and (problem.low <= low).all() and (problem.high >= high).all())
 
