@@ -1,7 +1,6 @@
 """Choose λ by the loss on held-out data."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias, cast
@@ -12,13 +11,15 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator, check_cv
 
 from proxcert import fast, formulations
+from proxcert._folds.lattice import lattice_of
+from proxcert._folds.stretches import stretch_splits
+from proxcert._folds.terms import blind_terms
 from proxcert.fast._path import as_grid
 from proxcert.model import ClusteringProblem, SumOfNorms, SumOfNormsSolution, Term
 from proxcert.model.arrays import Floats, Mask, frozen
 from proxcert.model.display import Summary, short
-from proxcert.model.graph import edge_lengths
 from proxcert.model.imputation import imputed
-from proxcert.model.neighbors import neighbors
+from proxcert.model.inputs import unmasked
 from proxcert.model.validation import as_jobs, as_kind, as_tol, require_choice
 
 Splitter: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]]
@@ -98,9 +99,10 @@ def cross_validate(
     With a design, whole rows are hidden, which is ordinary cross-validation. Each fold's loss
     weights are scaled up to their former sum, so that λ means the same as on all the data.
 
-    Hidden values reach a fold only through what was built from them beforehand. A graph of
-    nearest neighbours gives them away, so that λ comes out far too small: it needs ``rebuild``,
-    and gets a warning without.
+    A graph that was built from X would give the hidden values away, so that λ came out far too
+    small. If `knn_graph`, `mst_graph`, `complete_graph`, a formulation or an estimator built it,
+    each fold builds it again with the same settings. Any other graph that is found to follow the
+    values in X is refused, unless you pass ``rebuild``.
 
     Parameters
     ----------
@@ -108,14 +110,15 @@ def cross_validate(
     lambdas : array_like of shape (n_lambdas,), optional
         By default, eight to a decade over the range of `fast.path`, and lower while that helps.
     cv : int, scikit-learn splitter, or iterable of (train, test) indices
-        A number of random folds, among which each column is shared evenly. Indices count the
-        entries of ``X.ravel()``, or with a design the rows. A column that a fold would leave
-        without any entry is not hidden in that fold.
+        A number of folds hides whole stretches of a series, and tiles of a picture, as long as the
+        noise's correlation asks for. Otherwise it hides random entries, evenly in each column.
+        Indices count the entries of ``X.ravel()``, or with a design the rows. A column that a fold
+        would leave without any entry is not hidden in that fold.
     rule : {"best", "one_se"}
         Which λ the solution has: see `CrossValidation`.
     rebuild : callable, optional
-        Builds the problem from a table like X, as `formulations.poisson_clustering` does. Each
-        fold calls it with the hidden entries filled in from neighbours, and uses its terms.
+        Builds the problem from a table like X, for a graph that is not rebuilt unasked. Each fold
+        calls it with the hidden entries filled in from neighbours, and uses its terms.
     tol : float
         The relative duality gap of every solve.
     random_state : int, optional
@@ -128,15 +131,9 @@ def cross_validate(
     problem = _as_general(problem, "problem")
     require_choice(rule, "rule", ["best", "one_se"])
     tol, workers = as_tol(tol), Parallel(as_jobs(n_jobs))
-    if rebuild is None and _has_neighbor_graph(problem):
-        warnings.warn(
-            "the graph seems to join nearest neighbours in X. If it was built from X, it has seen "
-            "the held-out entries, and λ will be far too small; pass rebuild=, a function from X "
-            "to the problem",
-            stacklevel=2,
-        )
     splits = _splits(problem, cv, random_state)
-    folds = [_Fold(train, test, _terms(problem, train, rebuild)) for train, test in splits]
+    terms = _terms(problem, [train for train, _ in splits], rebuild)
+    folds = [_Fold(*split, own) for split, own in zip(splits, terms, strict=True)]
     sizes = np.array([problem.loss_weights[fold.test].sum() for fold in folds])
 
     def scored(grid: Floats) -> Floats:
@@ -171,47 +168,23 @@ def _as_general(problem: object, name: str) -> SumOfNorms:
     return cast(SumOfNorms, problem)
 
 
-def _has_neighbor_graph(problem: SumOfNorms) -> bool:
-    """Whether a graph joins most rows, or columns, to their nearest."""
-    if problem.design is not None or min(problem.X.shape) == 1:  # a chain would, on a clean trend
-        return False
-    table = problem.loss._stabilized(problem.X)
-    for term in problem.terms:
-        # A complete graph of equal weights says nothing of the data.
-        if (graph := term.graph) and (
-            graph.n_edges < math.comb(graph.n_nodes, 2) or np.ptp(term.weights)
-        ):
-            points, edges = np.ascontiguousarray(term._oriented(table)), graph.edges
-            shortest, nearest = np.full(len(points), np.inf), neighbors(points, 1)[0][:, 0]
-            np.minimum.at(shortest, edges, edge_lengths(points, edges)[:, None])
-            if 2 * np.sum((shortest <= 1.001 * nearest)[nearest > 0]) > np.count_nonzero(nearest):
-                return True
-    return False
-
-
-def _terms(problem: SumOfNorms, train: Mask, rebuild: Builder | None) -> tuple[Term, ...]:
+def _terms(
+    problem: SumOfNorms, trains: list[Mask], rebuild: Builder | None
+) -> list[tuple[Term, ...]]:
+    """Each fold's, from the entries that it trains on."""
     if rebuild is None:
-        return problem.terms
-    table = imputed(np.where(train, problem.X, np.nan))
-    return _as_general(rebuild(table), "what rebuild returns").terms
+        return blind_terms(problem, trains)
+    tables = (imputed(np.where(train, problem.X, np.nan)) for train in trains)
+    return [_as_general(rebuild(table), "what rebuild returns").terms for table in tables]
 
 
 def _splits(problem: SumOfNorms, cv: Splitter, random_state: int | None) -> list[tuple[Mask, Mask]]:
     """The entries to train on and to score, for each fold that has any to score."""
     seen, (n, p) = ~problem.missing, problem.X.shape
-    counted = seen if problem.design is None else seen.any(axis=1, keepdims=True)
-    units = np.arange(counted.size).reshape(counted.shape)
-    splitter = check_cv(cv)
-    if isinstance(cv, int | np.integer):
-        shuffled = np.random.default_rng(random_state).permuted(units, axis=0).T.ravel()
-        deck = shuffled[counted.ravel()[shuffled]]
-        tests = [deck[k::cv] for k in range(min(cv, len(deck)))]
-        splits = [(np.setdiff1d(deck, test), test) for test in tests]
-    else:
-        splits = splitter.split(units.reshape(-1, 1))
     folds = []
-    for split in splits:
-        train, test = (np.isin(units, units.ravel()[side]) & seen for side in split)
+    for offered_train, offered_test in _offered_splits(problem, cv, random_state):
+        train = offered_train & seen
+        test = offered_test & seen
         if (train & test).any():
             raise ValueError("cv gave a split whose training and test indices overlap")
         is_lost = ~train.any(axis=0)
@@ -223,6 +196,33 @@ def _splits(problem: SumOfNorms, cv: Splitter, random_state: int | None) -> list
             f"column of the {n} × {p} data"
         )
     return folds
+
+
+def _offered_splits(
+    problem: SumOfNorms, cv: Splitter, random_state: int | None
+) -> list[tuple[Mask, Mask]]:
+    """What ``cv`` asks for: masks of the entries, or with a design of the rows."""
+    seen = ~problem.missing
+    counted = seen if problem.design is None else seen.any(axis=1, keepdims=True)
+    units = np.arange(counted.size).reshape(counted.shape)
+    splitter = check_cv(cv)
+    if isinstance(cv, int | np.integer):
+        rng = np.random.default_rng(random_state)
+        found = ((term.on, lattice_of(term)) for term in problem.terms)
+        lattices = {side: lattice for side, lattice in found if lattice}
+        if lattices and problem.design is None:
+            return stretch_splits(problem, lattices, int(cv), rng)
+        shuffled = rng.permuted(units, axis=0).T.ravel()
+        deck = shuffled[counted.ravel()[shuffled]]
+        tests = [deck[k::cv] for k in range(min(cv, len(deck)))]
+        splits = [(np.setdiff1d(deck, test), test) for test in tests]
+    else:
+        splits = splitter.split(units.reshape(-1, 1))
+
+    def mask(indices: ArrayLike) -> Mask:
+        return np.isin(units, units.ravel()[unmasked(indices, "the indices of cv")])
+
+    return [(mask(train), mask(test)) for train, test in splits]
 
 
 def _grid(problem: SumOfNorms, progress: bool) -> Floats:

@@ -55,18 +55,6 @@ def test_held_out_values_do_not_reach_the_fit(rebuild):
     np.testing.assert_allclose(np.diff(errors, 2, axis=0), 50**2, rtol=1e-12)
 
 
-def test_a_graph_of_neighbours_leaks_and_is_warned_of():
-    def build(X):
-        return pc.ClusteringProblem(X, pc.knn_graph(X))
-
-    noise, lambdas = np.random.default_rng(0).normal(size=(80, 3)), [0.01, 100]
-    with pytest.warns(UserWarning, match="pass rebuild="):
-        assert pc.cross_validate(build(noise), lambdas).best_lam == 0.01
-    assert pc.cross_validate(build(noise), lambdas, rebuild=build).best_lam == 100
-    blind = pc.Graph(80, np.column_stack(np.triu_indices(80, 1)))
-    assert pc.cross_validate(pc.ClusteringProblem(noise, blind), [1], cv=2).errors[0] > 0.4
-
-
 def test_no_fold_hides_a_whole_column():
     X = np.column_stack([SERIES, np.full(160, np.nan)])
     X[3, 1] = 1e3
