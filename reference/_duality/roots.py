@@ -11,9 +11,10 @@ from contextlib import suppress
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import norm as sparse_norm
-from scipy.sparse.linalg import splu
 
 from proxcert.model.arrays import Floats, Matrix
+from proxcert.reference._certify.bound import Unproved
+from proxcert.reference._certify.definite import shifted_root
 
 # How negative an eigenvalue may be, relative to the size of the matrix.
 _DOUBLE_ROUNDING = 1e-13  # solvers regularise by more than this themselves
@@ -58,21 +59,12 @@ def root(P: Floats | Matrix) -> Floats | Matrix:
 
 
 def _sparse_cholesky(P: Matrix, shift: float) -> Matrix | None:
-    """R with ``RRᵀ = P + shift·‖P‖·I``, if that is positive definite.
-
-    SciPy has no sparse Cholesky. An LU factorisation that pivots on the diagonal alone is ``LDLᵀ``.
-    """
-    shifted = sparse.csc_array(P + shift * _size(P) * sparse.eye_array(P.shape[0]))
+    """R with ``RRᵀ = P + shift·‖P‖·I``, if that is positive definite."""
+    raised_by = np.full(P.shape[0], shift * _size(P))
     try:
-        factors = splu(
-            shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-        )
-    except RuntimeError:  # exactly singular
+        return shifted_root(sparse.csr_array(P), -raised_by).factor
+    except Unproved:
         return None
-    pivots = factors.U.diagonal()
-    if (pivots <= 0).any() or not np.array_equal(factors.perm_r, factors.perm_c):
-        return None
-    return sparse.csr_array(factors.L @ sparse.diags_array(np.sqrt(pivots)))[factors.perm_r]
 
 
 def _size(P: Floats | Matrix) -> float:
