@@ -9,7 +9,6 @@ import types
 
 import numba
 import pytest
-from hypothesis.internal.conjecture import providers
 from numba.core import caching
 
 from proxcert.model.jit import kernel
@@ -119,14 +118,6 @@ print(passes(lambda v, step: v), passes(lambda v, step: v + 1))
 """
 
 
-def test_checks_import_and_run_without_hypothesis_provider(tmp_path):
-    output = output_after_renaming("hypothesis", r"\bHypothesisProvider\b", CHECKS, tmp_path)
-    assert output == "True False"
-
-
-def test_checks_run_on_a_provider_without_the_method_that_they_patch(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)  # where Hypothesis then leaves its files
-    assert hasattr(providers.HypothesisProvider, "_maybe_draw_constant")
-    monkeypatch.setattr(providers, "HypothesisProvider", type("Provider", (), {}))
-    exec(CHECKS, {})
-    assert capsys.readouterr().out == "True False\n"
+@pytest.mark.parametrize("name", ["HypothesisProvider", "_maybe_draw_constant"])
+def test_checks_run_on_a_renamed_hypothesis(tmp_path, name):
+    assert output_after_renaming("hypothesis", rf"\b{name}\b", CHECKS, tmp_path) == "True False"

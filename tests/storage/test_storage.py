@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 
 import proxcert as pc
 from proxcert import _storage
+from proxcert._storage.foreign import FOREIGN
 from proxcert._storage.kinds import KINDS
 
 FORMAT_1 = Path(__file__).with_name("format_1.proxcert")  # never to be written again
@@ -51,7 +52,7 @@ def test_everything_answers_exactly_as_before(file):
 
 def test_format_1_opens_whole():
     stored = pc.load(FORMAT_1)
-    assert {kind for kind, _ in fields_in(FORMAT_1)} == set(KINDS)
+    assert {kind for kind, _ in fields_in(FORMAT_1)} >= set(KINDS) - set(FOREIGN)
     assert same_partition(stored["things"]["command"].labels_, TRUTH)
     for name, thing in stored["things"].items():
         for found, then in zip(answers(thing), stored["answers"][name], strict=True):

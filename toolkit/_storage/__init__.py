@@ -1,6 +1,5 @@
 """Save and load results: a zip archive of one JSON document and its arrays."""
 
-import json
 import os
 import zipfile
 from functools import partial
@@ -8,27 +7,31 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from proxcert._expansion import Limit, TooLarge
 from proxcert._files import require_writable, write_all
+from proxcert._storage.archive import read_arrays, read_document, write
 from proxcert._storage.documents import Writer, restored
+from proxcert._storage.memory import Account
 
 VERSION = 1
-_DOCUMENT, _ARRAYS = "proxcert.json", "arrays"  # the second is npy files, end to end
 
 
 def save(model: object, file: str | os.PathLike[str]) -> None:
     """Keep a fitted estimator, a path, a solution or a problem, for `load` in any later release.
 
     Several may go in a list or a dict. The file holds the data that were fitted. An existing one is
-    replaced only by a whole new one.
+    replaced only by a whole new one. Parameters may be scikit-learn's splitters, arrays or pandas
+    objects.
 
     Raises
     ------
     TypeError
         If the object holds code of your own, such as a loss, a norm or an ``estimator``.
+    ValueError
+        If its arrays were changed so that they disagree.
     """
     if isinstance(model, BaseEstimator):
         check_is_fitted(model)
@@ -36,15 +39,7 @@ def save(model: object, file: str | os.PathLike[str]) -> None:
     root = (writer := Writer()).node(model)
     document = {"format": VERSION, "release": version("proxcert"), "root": root}
     document |= {"objects": writer.objects, "n_arrays": len(writer.arrays)}
-    write_all({path: partial(_write, document, writer.arrays)})
-
-
-def _write(document: dict[str, Any], arrays: list[Any], path: Path) -> None:
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(_DOCUMENT, json.dumps(document))
-        with archive.open(_ARRAYS, "w", force_zip64=True) as member:
-            for array in arrays:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+    write_all({path: partial(write, document, writer.arrays, writer.account)})
 
 
 def load(file: str | os.PathLike[str]) -> Any:
@@ -53,14 +48,19 @@ def load(file: str | os.PathLike[str]) -> Any:
     Raises
     ------
     ValueError
-        If the file is damaged, is of another kind, or is in a newer format.
+        If the file is damaged, is of another kind, or is in a newer format; if its arrays
+        disagree; or if it would expand to over 200 times its size, and over 256 MB.
     """
     with Path(file).open("rb") as stream:
+        account = Account(Limit(os.fstat(stream.fileno()).st_size))
         try:
             archive = zipfile.ZipFile(stream)
-            document = json.loads(archive.read(_DOCUMENT))
+            document = read_document(archive, account)
             if document["format"] <= VERSION:
-                return restored(document, _arrays(archive, document["n_arrays"]))
+                arrays = read_arrays(archive, document["n_arrays"], account)
+                return restored(document, arrays, account)
+        except TooLarge as error:
+            raise TooLarge(f"cannot load {file}: {error}") from None
         except MemoryError:
             raise
         except Exception as error:  # damage can show in any layer
@@ -69,10 +69,3 @@ def load(file: str | os.PathLike[str]) -> Any:
         f"{file} is in format {document['format']}, but this release reads up to {VERSION}; "
         f"upgrade proxcert to {document.get('release', 'a newer one')}"
     )
-
-
-def _arrays(archive: zipfile.ZipFile, count: int) -> list[Any]:
-    if damaged := archive.testzip():  # before a damaged shape can claim any memory
-        raise ValueError(f"the checksum of {damaged} is wrong")
-    with archive.open(_ARRAYS) as member:
-        return [np.lib.format.read_array(member, allow_pickle=False) for _ in range(count)]

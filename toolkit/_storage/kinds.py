@@ -8,10 +8,9 @@ from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-import numpy as np
-from scipy import sparse
+from sklearn.utils.metadata_routing import MetadataRequest
 
-State = dict[str, Any]
+from proxcert._storage.foreign import FOREIGN, Foreign, State, attributes
 
 
 class Kind(NamedTuple):
@@ -28,7 +27,7 @@ class Kind(NamedTuple):
             name: each
             for name, each in (value.__getstate__() or {}).items()
             if name == "graph" or not isinstance(getattr(type(value), name, None), cached_property)
-            if not name.startswith("_sklearn")
+            if not name.startswith("_sklearn") and not isinstance(each, MetadataRequest)
         }
 
     def built(self, state: State) -> Any:
@@ -39,24 +38,6 @@ class Kind(NamedTuple):
         value = object.__new__(cls)
         getattr(value, "__setstate__", vars(value).update)(state)
         return value
-
-
-def _attributes(*names: str) -> Callable[[Any], State]:
-    return lambda value: {name: getattr(value, name) for name in names}
-
-
-def _csr_parts(matrix: Any) -> State:
-    return _attributes("data", "indices", "indptr", "shape")(matrix.tocsr())
-
-
-def _csr(data: Any, indices: Any, indptr: Any, shape: tuple[int, int]) -> Any:
-    (matrix := sparse.csr_array((data, indices, indptr), shape)).check_format()
-    return matrix
-
-
-def _random_state(state: Any) -> np.random.RandomState:
-    (generator := np.random.RandomState()).set_state(state)
-    return generator
 
 
 _PLAIN = {
@@ -93,32 +74,32 @@ _PLAIN = {
     "regression": "GeneralizedLasso GeneralizedLassoCV",
     "selection": "CrossValidation",
 }
-KINDS = {
+_OWN = {
     **{name: Kind(f"proxcert.{at}:{name}") for at in _PLAIN for name in _PLAIN[at].split()},
     "ClusteringLevel": Kind("proxcert.fast._clustering.solution:Level"),
     "SumOfNormsLevel": Kind("proxcert.fast._general.level:Level"),
     "Branches": Kind(
-        "proxcert.clustering._cutter:Branches", _attributes("layout", "merges", "lambdas")
+        "proxcert.clustering._cutter:Branches", attributes("layout", "merges", "lambdas")
     ),
-    "Feature": Kind("proxcert._table:Feature", _attributes("name", "categories")),
+    "Feature": Kind("proxcert._table:Feature", attributes("name", "categories")),
     "Lq": Kind("proxcert.model.norms:_Lq", lambda norm: {"q": norm.exponent}),
     "Nuclear": Kind("proxcert.model.norms:_Nuclear", lambda _: {}),
     "SumOfNorms": Kind(
         "proxcert.model.sum_of_norms:SumOfNorms",
-        lambda problem: _attributes("X", "terms", "loss_weights")(problem) | problem._options,
+        lambda problem: attributes("X", "terms", "loss_weights")(problem) | problem._options,
     ),
-    "RandomState": Kind(f"{__name__}:_random_state", lambda rng: {"state": rng.get_state()}),
-    "Sparse": Kind(f"{__name__}:_csr", _csr_parts),
 }
-_NAMES = {kind.home: name for name, kind in KINDS.items()}
+_NAMES = {kind.home: name for name, kind in _OWN.items()}
+KINDS: dict[str, Kind | Foreign] = {**_OWN, **FOREIGN}
 
 
 def kind_of(value: object) -> str:
     """Its name in `KINDS`."""
-    if sparse.issparse(value) or isinstance(value, np.random.RandomState):
-        return "Sparse" if sparse.issparse(value) else "RandomState"
     if name := _NAMES.get(f"{type(value).__module__}:{type(value).__qualname__}"):
         return name
+    for name, kind in FOREIGN.items():
+        if kind.includes(value):
+            return name
     raise TypeError(
         f"cannot save a {type(value).__name__}: a file holds proxcert's own estimators, paths and "
         "solutions, and no other code; use pickle for this, which holds for one release"
