@@ -110,8 +110,8 @@ def cross_validate(
     lambdas : array_like of shape (n_lambdas,), optional
         By default, eight to a decade over the range of `fast.path`, and lower while that helps.
     cv : int, scikit-learn splitter, or iterable of (train, test) indices
-        A number of folds hides whole stretches of a series, and tiles of a picture, as long as the
-        noise's correlation asks for. Otherwise it hides random entries, evenly in each column.
+        A number of folds hides whole stretches of a series, and tiles of a picture, sized by the
+        noise's correlation. Otherwise it hides random entries, evenly in each column.
         Indices count the entries of ``X.ravel()``, or with a design the rows. A column that a fold
         would leave without any entry is not hidden in that fold.
     rule : {"best", "one_se"}

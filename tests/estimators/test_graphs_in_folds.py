@@ -88,7 +88,7 @@ def from_scikit_learn(points, **options):
     ],
 )
 def test_any_other_graph_from_the_data_is_refused(build):
-    with pytest.raises(ValueError, match="has seen the held-out entries.* rebuild="):
+    with pytest.raises(ValueError, match=r"has seen the held-out entries.* rebuild="):
         errors(build(BLOBS))
 
 

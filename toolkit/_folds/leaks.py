@@ -69,7 +69,7 @@ def _adjacency(term: Term) -> Matrix:
         return term.graph.to_sparse()
     m, n = term.operator.shape
     sizes = abs(term.operator).tocoo()
-    order = np.lexsort([-sizes.data, sizes.coords[0]])
+    order = np.lexsort((-sizes.data, sizes.coords[0]))
     rows, nodes = (each[order] for each in sizes.coords)
     row_starts = term.operator.indptr[rows]
     ranks = np.arange(len(order)) - row_starts

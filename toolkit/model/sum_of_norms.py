@@ -19,7 +19,7 @@ from proxcert.model.latex import latex
 from proxcert.model.losses import Loss, Squared, as_loss
 from proxcert.model.misfit import Misfit
 from proxcert.model.norms import require_holder
-from proxcert.model.operator import Operator, as_matrix
+from proxcert.model.operator import Operator, as_matrix, oriented
 from proxcert.model.solution import Certificate, robust_diameter
 from proxcert.model.term import Part, Term, parts
 from proxcert.model.ties import with_ties_merged
@@ -246,15 +246,16 @@ class SumOfNorms(Immutable):
     def robust_scale(self) -> float:
         """A generous diameter of the data that rests on its short distances, not on outliers."""
         best = self.misfit.best
-        merged = {"rows": with_ties_merged(best), "columns": with_ties_merged(best.T).T}
-        seen = {side: np.where(self.missing, np.nan, table) for side, table in merged.items()}
-        axis = int(len(best) < best.shape[1])  # the longer side holds the points
-        side = "columns" if axis else "rows"
-        offsets = seen[side] - np.median(merged[side], axis=axis, keepdims=True)
-        steps = [offsets.T if axis else offsets] + [
-            part.apply(seen[part.term.on])[part.weights > 0]
-            for part in self.parts
-            if part.term.graph and self.design is None
+        longer = "columns" if len(best) < best.shape[1] else "rows"  # it holds the points
+        graphs = [part for part in self.parts if part.term.graph and self.design is None]
+        sides = {longer, *(part.term.on for part in graphs)}
+        points = {side: with_ties_merged(oriented(best, side)) for side in sides}
+        seen = {
+            side: np.where(oriented(self.missing, side), np.nan, points[side]) for side in sides
+        }
+        steps = [seen[longer] - np.median(points[longer], axis=0)] + [
+            part.apply(part.operator.restored(seen[part.term.on]))[part.weights > 0]
+            for part in graphs
         ]
         lengths = (np.sqrt(np.einsum("gk,gk->g", *[np.where(Z == Z, Z, 0)] * 2)) for Z in steps)
         return min(map(robust_diameter, lengths))

@@ -153,7 +153,7 @@ class Factor:
         stacked = np.vstack([differences, self._columns[0].T, np.eye(self._n)])
         least = np.finfo(float).tiny  # so that the triangle is never singular
         weights = np.concatenate([short, *long, np.maximum(diagonal, least)])
-        upper = np.linalg.qr(np.sqrt(weights)[:, None] * stacked, mode="r")
+        upper = np.asarray(np.linalg.qr(np.sqrt(weights)[:, None] * stacked, mode="r"))
         return lambda right: linalg.lapack.dpotrs(upper.T, right, lower=True)[0]
 
     @cached_property
