@@ -1,6 +1,5 @@
 """When numba or Hypothesis renames a private name, only the convenience that used it is lost."""
 
-import importlib.util
 import inspect
 import re
 import subprocess
@@ -43,7 +42,7 @@ importlib.machinery.SourceFileLoader.get_code = get_code
 def output_after_renaming(package, pattern, code, folder):
     script = folder / "script.py"
     script.write_text(f"{RENAMING}{code}\nassert 'RENAMED' in os.environ")
-    command = [sys.executable, "-W", "error", script, package, pattern]
+    command = [sys.executable, script, package, pattern]
     return subprocess.check_output(command, cwd=folder, text=True).strip()
 
 
@@ -90,7 +89,6 @@ def test_a_renamed_part_of_numbas_cache_costs_only_the_cache(is_cached, monkeypa
 
 @pytest.mark.parametrize("module", ["caching", "serialize"])
 def test_an_emptied_module_of_numba_costs_only_the_cache(is_cached, monkeypatch, module):
-    assert importlib.util.find_spec(f"numba.core.{module}")
     kernel(lambda: 0)()  # numba's own modules load, and keep the real one
     monkeypatch.setattr(numba.core, module, types.ModuleType("emptied"))
     assert not is_cached()

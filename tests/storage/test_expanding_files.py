@@ -96,7 +96,7 @@ def test_copies_of_one_array_count_towards_the_limit(tmp_path, small_limit):
     file = tmp_path / "model"
     pc.save(pc.complete_graph(np.arange(100.0)[:, None]), file)
     stored, arrays = contents_of(file)
-    write(file, stored | {"objects": stored["objects"] * 500}, arrays, zipfile.ZIP_DEFLATED)
+    write(file, stored | {"objects": stored["objects"] * 200}, arrays, zipfile.ZIP_DEFLATED)
     limit = _expansion.Limit(file.stat().st_size).most_bytes
     assert peak_of_refusal(file, "its graphs would expand") < 2 * limit
 

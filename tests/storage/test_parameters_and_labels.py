@@ -1,15 +1,13 @@
 """Splitters, pandas objects, requests for metadata and labels of any type come back equal."""
 
 import array
-import datetime
-from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 import sklearn
-from saved import TAGS, TRUTH, X
+from saved import TAGS, TRUTH, X, foreign_values
 from sklearn import model_selection as selection
 from sklearn.base import clone
 
@@ -127,25 +125,9 @@ def test_an_audit_keeps_the_labels_of_its_rows_and_tags(reloaded, name):
     assert repr(list(loaded.label_names)) == repr(list(audit.label_names))
 
 
-@pytest.mark.parametrize(
-    "label",
-    [
-        datetime.date(2020, 1, 2),
-        datetime.datetime(2020, 1, 2, 3, 4, 5, 6, datetime.UTC),
-        datetime.time(3, 4),
-        datetime.timedelta(1, 2, 3),
-        pd.Timestamp("2020-01-02 03:04:05.000000006"),
-        pd.Timedelta(1, "ns"),
-        np.datetime64("2020-01-02"),
-        np.timedelta64(3, "D"),
-        Decimal("1.10"),
-        b"\xff",
-        (2019, ("a", pd.NA)),
-    ],
-    ids=repr,
-)
-def test_a_label_keeps_its_type(reloaded, label):
-    assert repr(reloaded(label)) == repr(label)
+@pytest.mark.parametrize("value", foreign_values(), ids=lambda each: type(each).__name__)
+def test_a_value_keeps_its_type(reloaded, value):
+    assert repr(reloaded(value)) == repr(value)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +135,3 @@ def test_a_label_keeps_its_type(reloaded, label):
 )
 def test_any_other_array_comes_back_as_numpys(reloaded, values):
     np.testing.assert_array_equal(reloaded(values), np.array([1.0, 2.0]), strict=True)
-
-
-def test_a_mask_is_kept(reloaded):
-    assert reloaded(np.ma.masked_equal([1, -9999], -9999)).tolist() == [1, None]

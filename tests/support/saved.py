@@ -1,9 +1,13 @@
 """Something of every type that a saved file can hold, and what each must answer."""
 
+import datetime
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 from helpers import blobs
 from scipy import sparse
+from sklearn.model_selection import KFold
 
 import proxcert as pc
 from proxcert._table import Feature
@@ -48,6 +52,31 @@ def everything():
         "audit": pc.pml.audit(sparse.csr_array(X), TAGS),
         "parts": [pc.losses.Absolute(), Projected(pc.losses.Poisson(), X[0], X[:2])],
     }
+
+
+def foreign_values():
+    """Other libraries' types, each of which loads with the same repr."""
+    levels = pd.MultiIndex.from_arrays([["a", "a"], [1, 2]], names=["site", "day"])
+    return [
+        KFold(3, shuffle=True, random_state=1),
+        pd.DataFrame({2019: [1.5, 2], "kind": pd.Categorical(["u", "v"])}, levels),
+        pd.Series([1, None], ["x", "y"], "Int64", "cost"),
+        pd.NaT,
+        pd.Timestamp("2020-01-02 03:04:05.000000006", tz="Europe/Paris"),
+        pd.Timedelta(1, "ns"),
+        pd.Period("2020-01", "M"),
+        pd.Interval(0, 1),
+        datetime.datetime(2020, 1, 2, 3, 4, 5, 6, datetime.UTC),
+        datetime.date(2020, 1, 2),
+        datetime.time(3, 4),
+        datetime.timedelta(1, 2, 3),
+        Decimal("1.10"),
+        b"\xff",
+        np.datetime64("2020-01-02"),
+        np.timedelta64(3, "D"),
+        np.ma.array([1, 2], mask=[False, True]),
+        (2019, ("a", pd.NA)),
+    ]
 
 
 def answers(thing):

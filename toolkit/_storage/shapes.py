@@ -30,8 +30,16 @@ _ARRAY = re.compile(r"(?P<type>\w+)\[(?P<lengths>.*)\](?: < (?P<bound>\w+))?")
 _DERIVED = re.compile(r"(?:(?P<factor>\d+)\*)?(?P<name>[a-z_]+)(?P<shift>[+-]\d+)?")
 
 
+def _is_sparse(value: object) -> bool:
+    return sparse.issparse(value)
+
+
+def _is_array(value: object) -> bool:
+    return isinstance(value, np.ndarray | np.generic) or _is_sparse(value)
+
+
 def _is_float(array: Any) -> bool:
-    return not sparse.issparse(array) and array.dtype == np.float64
+    return not _is_sparse(array) and array.dtype == np.float64
 
 
 def _is_finite(array: Any) -> bool:
@@ -47,7 +55,7 @@ _TYPES: dict[str, Callable[[Any], bool]] = {
     "weight": lambda array: _is_finite(array) and array.min(initial=0) >= 0,
     "index": lambda array: array.dtype.kind in "iu" and array.min(initial=0) >= 0,
     "label": lambda array: array.dtype.kind == "i" and array.min(initial=0) >= -1,
-    "sparse": lambda array: sparse.issparse(array) and _is_finite(array.data),
+    "sparse": lambda array: _is_sparse(array) and _is_finite(array.data),
 }
 
 
@@ -88,7 +96,7 @@ def _fits(value: Any, pattern: str, sizes: _Sizes) -> bool:
     array = _ARRAY.fullmatch(pattern)
     if array is None:
         return isinstance(value, Integral) and _has_length(int(value), pattern, sizes)
-    if not (isinstance(value, np.ndarray | np.generic) or sparse.issparse(value)):
+    if not _is_array(value):
         return False
     lengths = array["lengths"].replace(",", " ").split()
     if len(lengths) != value.ndim:
@@ -108,14 +116,13 @@ def _has_length(length: int, wanted: str, sizes: _Sizes) -> bool:
         return length == int(wanted)
     if wanted == derived["name"]:
         return length >= 0 and length == sizes.setdefault(wanted, length)
-    return length == int(derived["factor"] or 1) * sizes[derived["name"]] + int(
-        derived["shift"] or 0
-    )
+    factor = int(derived["factor"] or 1)
+    shift = int(derived["shift"] or 0)
+    return length == factor * sizes[derived["name"]] + shift
 
 
 def _complaint(place: str, value: Any, pattern: str, sizes: _Sizes) -> str:
-    is_array = hasattr(value, "dtype") and hasattr(value, "shape")
-    found = f"{value.dtype} of shape {value.shape}" if is_array else f"{value!r:.40}"
+    found = f"{value.dtype} of shape {value.shape}" if _is_array(value) else f"{value!r:.40}"
     known = [f"{name} = {sizes[name]}" for name in re.findall(r"\w+", pattern) if name in sizes]
     where = f", where {', '.join(dict.fromkeys(known))}" if known else ""
     return f"{place.replace('?', '')}, which is {found}, does not fit {pattern}{where}"
