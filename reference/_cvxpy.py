@@ -1,6 +1,5 @@
 """Run a CVXPY problem as accurately as its solver can."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from proxcert.model.arrays import Floats
+from proxcert.model.quiet import ignoring
 from proxcert.model.solution import Solution, Status, warn_unless_solved
 from proxcert.model.validation import as_tol
 
@@ -73,8 +73,7 @@ class Solver:
     def run(self, stated: Formulation) -> Ending:
         """Solve. The caller must still judge the values."""
         problem, tight = stated.problem, _SETTINGS[self.name]
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        with ignoring(message="Solution may be inaccurate"):
             try:
                 try:
                     call_solver(problem, self.name, **{**tight, **self._options})

@@ -31,7 +31,7 @@ class Root:
     floor: Floats
 
 
-def eliminated(matrix: Matrix) -> SuperLU[Any]:
+def eliminated(matrix: Matrix) -> "SuperLU[Any]":
     """The LU factors of a symmetric matrix, with its diagonal entries as the pivots."""
     options = {"SymmetricMode": True, "Equil": False}
     try:

@@ -1,6 +1,5 @@
 """What `dualize` and `certify` accept, and how they leave the user's problem as it was."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
+from proxcert.model.quiet import ignoring
 from proxcert.reference._duality.algebra import dense, kind
 from proxcert.reference._duality.internals import support_constraints
 
@@ -101,7 +101,7 @@ def undisturbed(problem: cp.Problem) -> Iterator[None]:
     parts = list(nodes(problem))
     leaves = [x for x in parts if isinstance(x, cp.Variable)]
     leaves += [y for c in parts if isinstance(c, cp.Constraint) for y in c.dual_variables]
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with ignoring(), np.errstate(all="ignore"):
         values = [x.value for x in leaves]
         try:
             with sparse_values_as_arrays(problem):

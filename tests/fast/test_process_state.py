@@ -86,3 +86,18 @@ def test_checks_in_threads_leave_the_streams_and_filters():
     with ThreadPoolExecutor(3) as pool:
         assert all(report.passed for report in pool.map(lambda _: CALLS["check"](), range(3)))
     assert settings() == before
+
+
+def test_reference_calls_that_overlap_leave_the_filters():
+    def judge(_):
+        problem = pc.ClusteringProblem(X, pc.knn_graph(X))
+        stated = pc.reference.cgcc_primal(problem, 1).problem
+        for variable in stated.variables():
+            variable.value = np.zeros(variable.shape)
+        return pc.reference.certify(stated).bound <= pc.reference.solve(problem, 1).objective
+
+    judge(None)
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(judge, range(8)))
+    assert warnings.filters == before

@@ -1,7 +1,6 @@
 """The cells of a workbook's sheet."""
 
 import re
-import warnings
 import zipfile
 from io import BytesIO
 from typing import Any
@@ -16,6 +15,7 @@ from proxcert._table._cells import Frame, trimmed
 from proxcert._table._marks import mark_of_texts
 from proxcert._table._sheet_sizes import require_ods, require_xlsx, xlsx_area
 from proxcert._table._unpack import ZIP_START
+from proxcert.model.quiet import ignoring
 
 # What stands for a formula with no saved value, and for one whose 0 only keeps the place of one.
 NO_VALUE, PLACEHOLDER = "#UNCALCULATED!", "#PLACEHOLDER!"
@@ -121,7 +121,7 @@ def _streamed(data: bytes, name: str, limit: Limit, formulas: bool = False) -> _
 
     cells: _Cells = {}
     n_passed = 0  # openpyxl pads each row up to its last cell
-    with warnings.catch_warnings(action="ignore"):  # about styles and extensions
+    with ignoring():  # about styles and extensions
         sheet = load_workbook(BytesIO(data), read_only=True, data_only=not formulas)[name]
         sheet.reset_dimensions()
         for row in sheet.rows:

@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike
 from proxcert import fast
 from proxcert.check._generator import STYLES, generators
 from proxcert.check._groups import group_sizes, pull
-from proxcert.check._process import ignoring
 from proxcert.check._search import as_table
 from proxcert.check._source import Problem, Start, problem_source, start_source
 from proxcert.model import (
@@ -31,6 +30,7 @@ from proxcert.model import (
 )
 from proxcert.model.arrays import Floats, Indices, frozen
 from proxcert.model.partition import averaged
+from proxcert.model.quiet import ignoring
 from proxcert.model.validation import as_finite, as_kind, as_lam, as_shaped
 
 Build = Callable[[np.random.Generator], Problem]

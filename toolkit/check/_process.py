@@ -1,10 +1,9 @@
-"""The settings of the whole process that a check changes for a while.
+"""A setting of Hypothesis, for the whole process, that a check changes for a while.
 
 Threads take turns, as changes that overlap would each restore what the other had set.
 """
 
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from unittest import mock
@@ -12,7 +11,6 @@ from unittest import mock
 _DRAW_CONSTANT = "hypothesis.internal.conjecture.providers.HypothesisProvider._maybe_draw_constant"
 
 _drawing = threading.RLock()
-_silencing = threading.RLock()
 
 
 @contextmanager
@@ -24,11 +22,4 @@ def seeded_draws() -> Iterator[None]:
     with _drawing, ExitStack() as patches:
         with suppress(ImportError, AttributeError):
             patches.enter_context(mock.patch(_DRAW_CONSTANT, return_value=None))
-        yield
-
-
-@contextmanager
-def ignoring(category: type[Warning]) -> Iterator[None]:
-    """Show no warnings of this category."""
-    with _silencing, warnings.catch_warnings(action="ignore", category=category):
         yield

@@ -8,7 +8,6 @@ import cvxpy as cp
 import numpy as np
 
 from proxcert import reference
-from proxcert.check._process import ignoring
 from proxcert.check._search import UndecidedError
 from proxcert.model import (
     ClusteringProblem,
@@ -18,6 +17,7 @@ from proxcert.model import (
     SumOfNorms,
     SumOfNormsSolution,
 )
+from proxcert.model.quiet import ignoring
 from proxcert.reference._cvxpy import call_solver
 
 _EXACT = 1e-10  # of the spread, an objective that counts as 0

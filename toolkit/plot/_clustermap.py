@@ -1,6 +1,5 @@
 """A heat map with its dendrograms, names and annotation bars, drawn by seaborn."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +22,7 @@ from proxcert.model.inputs import (
     unmasked,
 )
 from proxcert.model.inputs.estimators import fitted_columns, fitted_rows
+from proxcert.model.quiet import ignoring
 from proxcert.model.rows import Rows
 from proxcert.model.validation import as_count, dense, require_choice
 from proxcert.plot._shared import (
@@ -143,7 +143,7 @@ def clustermap(
             f"{ticks}ticklabels": "auto" if side.names else False,
         }
     # seaborn 0.13 calls what matplotlib means to retire.
-    quiet = warnings.catch_warnings(action="ignore", category=PendingDeprecationWarning)
+    quiet = ignoring(PendingDeprecationWarning)
     with quiet, rc_context({"text.parse_math": False, "xtick.labelsize": 8, "ytick.labelsize": 8}):
         grid = seaborn.clustermap(pd.DataFrame(values, *index), **settings | options)
         _finish(grid, sides, bars, legends)
