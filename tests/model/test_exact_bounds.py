@@ -162,6 +162,10 @@ def test_sums_of_norms(size, seeds):
         solution = pc.fast.solve(problem, lam, 1e-15, max_iter=300 if size < 100 else 2)
         assert_bounds(solution, *exact.sum_of_norms(problem, lam, solution.primal, solution.flows))
         if size < 100_000:
+            # Without bounds on the missing entries, `certify` would judge other flows than these.
+            low = np.where(weights, -np.inf, X.min(axis=0))
+            high = np.where(weights, np.inf, X.max(axis=0))
+            problem = pc.SumOfNorms(X, problem.terms, weights, (low, high))
             A, F = problem.bounded(spoiled(rng, solution.primal)), spoiled(rng, solution.dual)
             assert_bounds(
                 problem.certify(lam, A, F), *exact.sum_of_norms(problem, lam, A, problem.split(F))

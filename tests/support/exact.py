@@ -54,7 +54,15 @@ def sum_of_norms(problem, lam, primal, flows):
         outflow = product(term.operator.T, F.T if term.across else F)
         U = U + (outflow if term.on == "rows" else outflow.T)
     seen = ~problem.missing
-    bounded = np.minimum(*(U * rational(np.where(seen, 0, b)) for b in (problem.low, problem.high)))
+    # At a missing entry without bounds, the docs promise a balance to rounding, at A's size.
+    is_free = ~seen & np.isinf(problem.low)
+    pairs = zip(problem.terms, flows, strict=True)
+    carried = sum(abs(term.operator).max() * abs(F).max() for term, F in pairs)
+    assert (abs(U[is_free]) <= 1e-11 * carried).all()
+    reach = abs(primal - problem.X)
+    low = np.where(is_free, primal - reach, problem.low)
+    high = np.where(is_free, primal + reach, problem.high)
+    bounded = np.minimum(*(U * rational(np.where(seen, 0, b)) for b in (low, high)))
     return value, (U * X - U * U / np.where(seen, W, 1) / 2)[seen].sum() + bounded[~seen].sum()
 
 

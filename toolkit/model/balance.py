@@ -137,6 +137,7 @@ class Balancer:
         """
         misfit, parts = self._misfit, self._parts
         tries = [(snap, 1.0) for snap in _SNAPS] + [(0.0, share) for share in _FLOW_SHARES]
+        vanished = EPS * np.max(outflow.blur)
         for snap, flow_share in tries:
             flows, Theta = self._balanced(outflow, capacities, snap, flow_share)
             loads = (
@@ -147,6 +148,8 @@ class Balancer:
             dual = Dual(flows, Theta if misfit.is_coupled else None).times(share)
             if found := self.scaled(outflow := Outflow(misfit, parts, dual)):
                 return found
+            if np.max(outflow.blur) < vanished:  # the point has shrunk to 0, and would underflow
+                break
         return None
 
     def _share(self, lowest: Floats, highest: Floats, load: float = 0) -> float:
