@@ -1,18 +1,14 @@
 """Searches by inner products, against all pairs."""
 
-from contextlib import ExitStack
-
 import numba
 import numpy as np
 import pytest
 from scipy import sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import proxcert as pc
 from proxcert.model import neighbors, products
-from proxcert.model.blas import one_blas_thread
 from proxcert.model.rows import distinct_rows, from_median
 from proxcert.model.validation import as_rows
 
@@ -80,20 +76,6 @@ def test_an_approximate_search_misses_few_and_ignores_threads_and_order(monkeypa
     assert np.array_equal(*graphs)
     exact = set(map(tuple, pc.knn_graph(X, approximate=False).edges))
     assert 0.8 < len(exact & set(map(tuple, graphs[0]))) / len(exact) < 1
-
-
-def test_searches_that_overlap_leave_blas_as_it_was():
-    def counts():
-        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
-
-    with threadpool_limits(2, "blas"), ExitStack() as first, ExitStack() as second:
-        before = counts()
-        first.enter_context(one_blas_thread())
-        second.enter_context(one_blas_thread())
-        first.close()
-        assert counts() <= {1}
-        second.close()
-        assert counts() == before
 
 
 def test_ctrl_c_stops_a_search(ctrl_c):

@@ -16,6 +16,7 @@ from proxcert.model.products import Cells, Found, Postings
 from proxcert.model.rows import Rows
 
 _BATCH = 16_384  # queries between chances to see Ctrl-C
+_LEAST_THREADED = 1000  # fewer queries do not repay starting threads
 _FEW_COLUMNS = 6  # in which a k-d tree beats products at any size
 _MOST_TREE_WORK = 3e8  # coordinates that it would compare; fewer are not worth compiling for
 _MOST_FAR_PAIRS = 3e7  # likewise, of a point and one in another part
@@ -52,8 +53,9 @@ def _by_tree(points: Floats, queries: Floats, k: int) -> tuple[Floats, Indices]:
     distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int32)
     # Queries in the tree's own order find its nodes in the cache.
     order = tree.indices if queries is points else np.arange(len(queries))
+    workers = n_threads() if len(queries) >= _LEAST_THREADED else 1
     for batch in np.array_split(order, math.ceil(len(queries) / _BATCH)):
-        found = tree.query(queries.take(batch, axis=0), range(1, k + 1), workers=n_threads())
+        found = tree.query(queries.take(batch, axis=0), range(1, k + 1), workers=workers)
         distances[batch], rows[batch] = found
     return distances, rows
 
