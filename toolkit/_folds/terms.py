@@ -46,8 +46,8 @@ def _refuse_leak(problem: SumOfNorms, index: int) -> None:
     if is_projected or follows_noise(term, np.ascontiguousarray(term._oriented(table))):
         raise ValueError(
             f"terms[{index}] joins the {term.on} that are nearest in X, so it has seen the "
-            "held-out entries, and λ would come out far too small. Only a graph that knn_graph, "
-            "mst_graph, complete_graph or an estimator built from X itself is rebuilt unasked. "
+            "held-out entries, and λ would come out far too small. It cannot be rebuilt "
+            "unasked, as it does not carry the settings of a builder that was given X itself. "
             "Pass rebuild=, a function from a table like X to the problem; or, if the graph owes "
             "nothing to X, rebuild=lambda X: problem"
         )
