@@ -1,16 +1,18 @@
-"""A setting of Hypothesis, for the whole process, that a check changes for a while.
+"""The settings of the whole process that a check changes for a while.
 
 Threads take turns, as changes that overlap would each restore what the other had set.
 """
 
+import io
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from unittest import mock
 
 _DRAW_CONSTANT = "hypothesis.internal.conjecture.providers.HypothesisProvider._maybe_draw_constant"
 
 _drawing = threading.RLock()
+_printing = threading.RLock()
 
 
 @contextmanager
@@ -22,4 +24,11 @@ def seeded_draws() -> Iterator[None]:
     with _drawing, ExitStack() as patches:
         with suppress(ImportError, AttributeError):
             patches.enter_context(mock.patch(_DRAW_CONSTANT, return_value=None))
+        yield
+
+
+@contextmanager
+def without_output() -> Iterator[None]:
+    """Discard what is printed."""
+    with _printing, redirect_stdout(io.StringIO()):
         yield

@@ -1,13 +1,12 @@
 """The reference's answers, and whether they can be trusted."""
 
-import io
-from contextlib import redirect_stdout
 from typing import overload
 
 import cvxpy as cp
 import numpy as np
 
 from proxcert import reference
+from proxcert.check._process import without_output
 from proxcert.check._search import UndecidedError
 from proxcert.model import (
     ClusteringProblem,
@@ -77,7 +76,7 @@ def optimum(problem: cp.Problem, solver: str) -> float:
     for loosening in (1, 100):
         settings = {k: v * loosening if v < 1 else v for k, v in _SETTINGS[solver].items()}
         # SCS prints its warnings.
-        with ignoring(Warning), redirect_stdout(io.StringIO()):
+        with ignoring(), without_output():
             try:
                 call_solver(problem, solver, warm_start=False, **settings)
             except BaseException as error:
