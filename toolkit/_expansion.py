@@ -28,11 +28,12 @@ class Limit:
     """What a file of ``file_size`` bytes on disk may expand to, through all of its layers."""
 
     file_size: int
+    most_times: int = MOST_TIMES
 
     @property
     def most_bytes(self) -> int:
         """The limit itself."""
-        return max(ALWAYS_ALLOWED, MOST_TIMES * self.file_size)
+        return max(ALWAYS_ALLOWED, self.most_times * self.file_size)
 
     def require(self, n_bytes: float, what: str) -> None:
         """Refuse past the limit. ``what`` is plural, such as ``"its 300,000,000 columns"``."""

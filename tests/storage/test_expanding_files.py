@@ -128,3 +128,19 @@ def test_what_save_writes_opens_however_well_it_compresses(tmp_path, small_limit
     pc.save(make(), tmp_path / "model")
     assert np.shape(pc.load(tmp_path / "model")) == np.shape(make())
     assert (tmp_path / "model").stat().st_size < 100_000
+
+
+def test_a_very_wide_model_of_format_1_opens_without_padding(tmp_path, small_limit):
+    """Format 1 was never padded, and its arrays of zeros expand 229 times."""
+    file = tmp_path / "model"
+    pc.save([sparse.csr_array((2, 100_000)), np.zeros(4_000_000)], file)
+    stored, arrays = contents_of(file)
+    for number in (1, 2):
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            archive.writestr("proxcert.json", json.dumps(stored | {"format": number}))
+            with archive.open("arrays", "w") as member:
+                for array in arrays:
+                    np.save(member, array)
+        if number == 1:
+            assert pc.load(file)[1].shape == (4_000_000,)
+    assert peak_of_refusal(file, "would expand to over") < 1_000_000

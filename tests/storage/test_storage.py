@@ -6,9 +6,10 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from helpers import blobs, same_partition
-from saved import NEW, TAGS, TRUTH, X, answers, everything
+from saved import NEW, TAGS, TRUTH, X, answers, everything, foreign_values
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -18,7 +19,9 @@ from proxcert import _storage
 from proxcert._storage.foreign import FOREIGN
 from proxcert._storage.kinds import KINDS
 
-FORMAT_1 = Path(__file__).with_name("format_1.proxcert")  # never to be written again
+# One file for each format, never to be written again.
+FORMATS = {number: Path(__file__).with_name(f"format_{number}.proxcert") for number in (1, 2)}
+ARRAY_LIKE = pa.array([1.5, 2.0])
 
 
 @pytest.fixture
@@ -38,25 +41,58 @@ def assert_same(first, second):
 
 
 def test_everything_answers_exactly_as_before(file):
-    pc.save(things := everything(), file)
-    loaded = pc.load(file)
+    things = everything()
+    pc.save([things, foreign_values(), ARRAY_LIKE], file)
+    loaded, foreign, _ = pc.load(file)
     for name, thing in things.items():
         assert type(loaded[name]) is type(thing)
         assert_same(answers(loaded[name]), answers(thing))
     assert not loaded["path"].problem.X.flags.writeable
     assert loaded["named"].row_names_[-1] == "ö"
-    assert fields_in(file) == fields_in(FORMAT_1), "a new field needs a new format, and a migration"
-    pc.save(loaded, file)  # now that much has been computed
-    assert fields_in(file) == fields_in(FORMAT_1)
+    current = fields_in(FORMATS[_storage.VERSION])
+    assert fields_in(file) == current, "a new field needs a new format, and a migration"
+    pc.save([loaded, foreign, ARRAY_LIKE], file)  # now that much has been computed
+    assert fields_in(file) == current
 
 
-def test_format_1_opens_whole():
-    stored = pc.load(FORMAT_1)
-    assert {kind for kind, _ in fields_in(FORMAT_1)} >= set(KINDS) - set(FOREIGN)
+@pytest.mark.parametrize("number", FORMATS)
+def test_every_format_opens_whole(number, file):
+    stored = pc.load(FORMATS[number])
+    assert {kind for kind, _ in fields_in(FORMATS[number])} >= set(KINDS) - set(FOREIGN)
+    pc.save([stored["things"], foreign_values(), ARRAY_LIKE], file)
+    assert fields_in(file) == fields_in(FORMATS[_storage.VERSION]), "the migration lacks a field"
     assert same_partition(stored["things"]["command"].labels_, TRUTH)
     for name, thing in stored["things"].items():
         for found, then in zip(answers(thing), stored["answers"][name], strict=True):
             np.testing.assert_allclose(1.0 * found, 1.0 * then, rtol=1e-5, atol=1e-7, err_msg=name)
+
+
+def test_format_2_holds_the_types_of_other_libraries():
+    assert {kind for kind, _ in fields_in(FORMATS[2])} == set(KINDS)
+    stored = pc.load(FORMATS[2])
+    assert list(map(repr, stored["foreign"])) == list(map(repr, foreign_values()))
+    np.testing.assert_array_equal(stored["array_like"], [1.5, 2.0])
+
+
+def test_a_problem_of_format_1_keeps_its_implied_box(file):
+    """The file holds a matrix completion as format 1 solved it, within each column's range."""
+    solution = pc.load(Path(__file__).with_name("format_1_completion.proxcert"))
+    boxed = solution.problem
+    observed = np.where(boxed.missing, np.nan, boxed.X)
+    np.testing.assert_array_equal(
+        boxed.high, np.where(boxed.missing, np.nanmax(observed, 0), np.inf)
+    )
+    np.testing.assert_array_equal(
+        boxed.low, np.where(boxed.missing, np.nanmin(observed, 0), -np.inf)
+    )
+    assert pc.certify(boxed, solution.lam, solution.primal, solution.dual).gap < 1e-4
+
+    free = pc.SumOfNorms(boxed.X, boxed.terms, boxed.loss_weights)
+    assert pc.fast.solve(free, solution.lam).objective < 0.99 * solution.objective
+    pc.save([boxed, free], file)
+    still_boxed, still_free = pc.load(file)
+    np.testing.assert_array_equal(still_boxed.high, boxed.high)
+    assert np.isinf(still_free.high).all()
 
 
 def _holed(points):
@@ -101,7 +137,7 @@ def test_a_newer_format_says_so(file, monkeypatch):
     with monkeypatch.context() as future:
         future.setattr(_storage, "VERSION", _storage.VERSION + 1)
         pc.save([], file)
-    with pytest.raises(ValueError, match=r"format 2, .* upgrade"):
+    with pytest.raises(ValueError, match=rf"format {_storage.VERSION + 1}, .* upgrade"):
         pc.load(file)
 
 

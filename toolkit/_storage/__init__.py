@@ -15,8 +15,9 @@ from proxcert._files import require_writable, write_all
 from proxcert._storage.archive import read_arrays, read_document, write
 from proxcert._storage.documents import Writer, restored
 from proxcert._storage.memory import Account
+from proxcert._storage.migrations import limit_for
 
-VERSION = 1
+VERSION = 2
 
 
 def save(model: object, file: str | os.PathLike[str]) -> None:
@@ -52,11 +53,13 @@ def load(file: str | os.PathLike[str]) -> Any:
         disagree; or if it would expand to over 200 times its size, and over 256 MB.
     """
     with Path(file).open("rb") as stream:
-        account = Account(Limit(os.fstat(stream.fileno()).st_size))
+        file_size = os.fstat(stream.fileno()).st_size
+        account = Account(Limit(file_size))
         try:
             archive = zipfile.ZipFile(stream)
             document = read_document(archive, account)
             if document["format"] <= VERSION:
+                account.limit = limit_for(document, file_size)
                 arrays = read_arrays(archive, document["n_arrays"], account)
                 return restored(document, arrays, account)
         except TooLarge as error:

@@ -23,7 +23,7 @@ class Account:
 
     def __init__(self, limit: Limit | None = None) -> None:
         self.largest = 0
-        self._limit = limit
+        self.limit = limit
         self._totals: Counter[str] = Counter()
 
     def add_text(self, n_bytes: int) -> None:
@@ -62,8 +62,8 @@ class Account:
 
     def _require(self, n_bytes: int, what: str) -> None:
         self.largest = max(self.largest, n_bytes)
-        if self._limit:
-            self._limit.require(n_bytes, what)
+        if self.limit:
+            self.limit.require(n_bytes, what)
 
 
 def _problem_bytes(state: State) -> int:
