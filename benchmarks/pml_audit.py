@@ -60,7 +60,8 @@ def main(folder, names):
                 tables, seconds = zip(*(timed(method, X, Y) for method in methods), strict=True)
                 scores += [average_precision_score(wrong.ravel(), each.ravel()) for each in tables]
                 times += np.array(seconds) / len(KINDS) / len(SEEDS)
-                left.append((wrong ^ (tables[0] > 0.5)).sum() / wrong.sum())
+                cleaned = pc.pml.audit(X, Y).cleaned()
+                left.append((cleaned != truth).sum() / wrong.sum())
             means[kind].append(scores / len(SEEDS))
         cells = [", ".join(f"{score:.3f}" for score in each[-1]) for each in means.values()]
         row(name, *cells, ", ".join(f"{time:.2g} s" for time in times), f"{np.mean(left):.0%}")
