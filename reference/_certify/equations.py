@@ -32,12 +32,13 @@ class Enclosure:
 
 
 class Equations:
-    """``Mv = y``."""
+    """``Mv = y``, where y may be off by ``right_error``."""
 
-    def __init__(self, matrix: Matrix, right: Floats) -> None:
+    def __init__(self, matrix: Matrix, right: Floats, right_error: Floats | float = 0.0) -> None:
         self.matrix = sparse.csr_array(matrix, copy=True)
         self.matrix.eliminate_zeros()
         self.right = right
+        self._right_error = right_error
         self._magnitudes = abs(self.matrix)
         self._extended = self.matrix.astype(np.longdouble)
 
@@ -65,7 +66,8 @@ class Equations:
             If the equations are too nearly dependent, in the unknowns whose step is not 0.
         """
         # An equation whose terms are all 0 holds exactly, as long as its unknowns stay put.
-        is_open = (self._magnitudes @ (point != 0) > 0) | (self.right != 0)
+        has_constant = np.abs(self.right) + self._right_error > 0
+        is_open = has_constant | (self._magnitudes @ (point != 0) > 0)
         is_pinned = self._magnitudes.T @ ~is_open > 0
         is_idle = self._magnitudes.sum(axis=0) == 0
         steps = np.where(is_pinned | is_idle | self._too_dense(), 0, steps)
@@ -94,7 +96,7 @@ class Equations:
         n_terms = np.diff(self.matrix.indptr) + 1
         relative_error = DATA_ERROR + extended_error(n_terms)
         rounding = relative_error * self.sizes(point) + n_terms * _UNDERFLOW
-        return np.asarray(np.abs(self._residuals(point)) + rounding)
+        return np.asarray(np.abs(self._residuals(point)) + rounding + self._right_error)
 
     def _too_dense(self) -> Mask:
         """Unknowns in so many equations that ``MMᵀ`` would not fit. Holding them still is safe."""

@@ -15,8 +15,15 @@ from proxcert.model.arrays import Floats, Indices, Matrix
 from proxcert.model.rounding import gamma
 from proxcert.reference._certify.bound import DATA_ERROR, Unproved
 from proxcert.reference._certify.equations import Equations
-from proxcert.reference._certify.folding import is_linear_atom
-from proxcert.reference._duality.algebra import dense, domain, is_fixed, kind, substituted
+from proxcert.reference._certify.folding import offset_error
+from proxcert.reference._duality.algebra import (
+    dense,
+    domain,
+    is_fixed,
+    is_linear_atom,
+    kind,
+    substituted,
+)
 
 
 @dataclass(frozen=True)
@@ -39,10 +46,11 @@ class Interval:
 
 @dataclass(frozen=True)
 class Form:
-    """``Gv + h``, laid out column by column in `shape`."""
+    """``Gv + h``, laid out column by column in `shape`, with a bound on the error of h."""
 
     matrix: Matrix
     offset: Floats
+    offset_error: Floats
     shape: tuple[int, ...]
 
     def over(self, v: Interval) -> Interval:
@@ -50,7 +58,7 @@ class Form:
         magnitudes = abs(self.matrix)
         size = magnitudes @ (np.abs(v.center) + v.radius) + np.abs(self.offset)
         relative_error = DATA_ERROR + gamma(2) * (np.diff(self.matrix.indptr) + 1)
-        radius = magnitudes @ v.radius + relative_error * size
+        radius = magnitudes @ v.radius + relative_error * size + self.offset_error
         center = self.matrix @ v.center + self.offset
         return Interval(*(each.reshape(self.shape, order="F") for each in (center, radius)))
 
@@ -95,7 +103,9 @@ class FlatProblem:
 
         self.gain = forms[id(gain)]
         equalities = _distinct_rows(self._stacked([forms[id(e)] for e in zeros]))
-        self.equations = Equations(equalities.matrix[:, : len(self.point)], -equalities.offset)
+        self.equations = Equations(
+            equalities.matrix[:, : len(self.point)], -equalities.offset, equalities.offset_error
+        )
         self.inequalities = self._stacked([forms[id(e)] for e in slacks])
         self.steps = [
             Step(atom, [forms[id(arg)] for arg in _arguments(atom)], places[id(atom)])
@@ -125,7 +135,8 @@ class FlatProblem:
     def _stacked(self, forms: list[Form]) -> Form:
         matrices = [sparse.csr_array((0, self.size)), *(form.matrix for form in forms)]
         offset = np.concatenate([[], *(form.offset for form in forms)])
-        return Form(sparse.csr_array(sparse.vstack(matrices)), offset, offset.shape)
+        error = np.concatenate([[], *(form.offset_error for form in forms)])
+        return Form(sparse.csr_array(sparse.vstack(matrices)), offset, error, offset.shape)
 
 
 def _slack(constraint: cp.Constraint) -> cp.Expression:
@@ -196,7 +207,7 @@ def _compiled(
     start = 0
     for key, e in unique.items():
         rows = slice(start, start + e.size)
-        forms[key] = Form(matrix[rows], data["b"][rows], e.shape)
+        forms[key] = Form(matrix[rows], data["b"][rows], offset_error(e).ravel("F"), e.shape)
         start += e.size
     return forms
 
@@ -204,10 +215,11 @@ def _compiled(
 def _distinct_rows(form: Form) -> Form:
     """An equality of symmetric matrices states each row twice, which would look dependent."""
     matrix = form.matrix.sorted_indices()
-    first_rows: dict[tuple[bytes, bytes, float], int] = {}
+    first_rows: dict[tuple[bytes, bytes, float, float], int] = {}
     for row, offset in enumerate(form.offset):
         span = slice(matrix.indptr[row], matrix.indptr[row + 1])
-        key = (matrix.indices[span].tobytes(), matrix.data[span].tobytes(), offset)
+        error = form.offset_error[row]
+        key = (matrix.indices[span].tobytes(), matrix.data[span].tobytes(), offset, error)
         first_rows.setdefault(key, row)
     kept = np.array(list(first_rows.values()), np.intp)
-    return Form(matrix[kept], form.offset[kept], kept.shape)
+    return Form(matrix[kept], form.offset[kept], form.offset_error[kept], kept.shape)

@@ -79,7 +79,13 @@ class ConicProgram:
             "b": self.b,
             "dims": self._dimensions,
         }
-        answer = self._solver.solve_via_data(data, False, False, dict(options))
+        try:
+            answer = self._solver.solve_via_data(data, False, False, dict(options))
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":  # Rust's, which cannot be imported
+                raise
+            nothing = np.full(1, np.nan)
+            return Iterate(status=f"a panic: {error}", x=nothing, slacks=nothing, z=nothing)
         return Iterate(
             status=str(answer.status),
             x=np.array(answer.x),

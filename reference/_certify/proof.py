@@ -87,13 +87,16 @@ class Prover:
         residuals = self._equations.residual_bounds(enclosure.point)
         drifts = abs(self._equations.matrix) @ enclosure.errors
         distances = self._magnitudes + np.abs(x)  # from x to any feasible point
-        # The exact solution's value is that of (x, z), plus xᵀr − (b − Ax)ᵀΔz − ½ΔxᵀPΔx.
+        # Let the exact solution be (x + Δx, z + Δz), so that PΔx + AᵀΔz = −r. Putting that in the
+        # dual objective gives the value of (x, z), plus xᵀr − (b − Ax)ᵀΔz − ½ΔxᵀPΔx.
         loss = (
             np.abs(x) @ residuals
             + np.hypot.reduce(self._slack_bounds(x) * z_errors, initial=0)
             + 0.5 * quadratic_form(abs(self._program.P), x_errors)
         )
+        # An unsolved equation keeps a residual r′, which costs r′ᵀ(x′ − x) at a feasible x′.
         loss += distances[unsolved] @ (residuals + drifts)[unsolved]
+        # If P may be indefinite, the objective can lie this far below its tangent.
         loss += self._concavity @ (distances + x_errors) ** 2 / 2
 
         bound = self._dual_value(x, z) - _ALLOWANCE * loss

@@ -10,8 +10,8 @@ from scipy import sparse
 
 from proxcert.reference._certify.bound import DATA_ERROR, Unproved
 from proxcert.reference._certify.definite import Root, root_below
-from proxcert.reference._certify.folding import Unfolding, is_linear_atom
-from proxcert.reference._duality.algebra import is_fixed, kind, substituted
+from proxcert.reference._certify.folding import Unfolding
+from proxcert.reference._duality.algebra import dense, is_fixed, is_linear_atom, kind, substituted
 from proxcert.reference._duality.inputs import nodes
 
 
@@ -58,6 +58,13 @@ def _require_exact_atoms(problem: cp.Problem) -> None:
         name = kind(atom)
         if name == "power" and _has_rounded_exponent(atom):
             raise Unproved(f"CVXPY rounds the exponent {float(atom.p.value)} to a fraction")
+        if name in ("pnorm", "geo_mean") and atom.approx_error > DATA_ERROR:
+            raise Unproved(f"CVXPY rounds the exponents of {name} to fractions")
+        if _loses_real_part(atom):
+            raise Unproved(
+                "CVXPY takes complex data whose real parts are under 1e-5 to be imaginary; "
+                "rescale them"
+            )
         if name == "quantum_rel_entr" or (name == "von_neumann_entr" and atom.quad_approx):
             raise Unproved(f"CVXPY approximates {name}")
     if _factored_forms(problem):
@@ -71,6 +78,13 @@ def _has_rounded_exponent(atom: cp.Expression) -> bool:
     stated = float(atom.p.value)
     used = atom.p_used if hasattr(atom, "p_used") else atom.p_rational  # the name in CVXPY 1.7
     return abs(float(used) - stated) > DATA_ERROR * abs(stated)
+
+
+def _loses_real_part(node: object) -> bool:
+    if not (isinstance(node, cp.Expression) and node.is_complex() and is_fixed(node)):
+        return False
+    value = dense(node.value)
+    return bool(cp.Constant(value).is_imag() and value.real.any())
 
 
 def _factored_forms(problem: cp.Problem) -> list[cp.Expression]:

@@ -77,7 +77,9 @@ def _add(atom: cp.Expression, w: cp.Expression) -> Pairs:
     parts = terms(atom)
     if parts and all(kind(e) in _INDEXING and e.shape == atom.shape for _, e in parts):
         base = parts[0][1].args[0]
-        if all(e.args[0] is base for _, e in parts):
+        # The matrix adds up the coefficients of one entry, which must not round as they cancel.
+        adds_exactly = len(parts) == 2 or all(float(a).is_integer() for a, _ in parts)
+        if adds_exactly and all(e.args[0] is base for _, e in parts):
             return [(_scattered(w, parts), base)]
     return [(gathered(w, atom.shape, arg), arg) for arg in atom.args]
 

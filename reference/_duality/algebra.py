@@ -4,6 +4,8 @@ A scalar stands for itself in every entry, so a uniform weight stays one number.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
+from fractions import Fraction
 from typing import Any
 
 import cvxpy as cp
@@ -19,6 +21,9 @@ Term = tuple[float, cp.Expression]  # a number times an expression
 
 ONE = cp.Constant(1.0)
 
+# Numbers are folded in fractions up to this size of an operand, at which that is still quick.
+_MOST_EXACT = 1000
+
 
 def dense(value: Any) -> NDArray[Any]:
     """A CVXPY value as an array."""
@@ -33,6 +38,12 @@ def free_entries(x: cp.Variable) -> tuple[NDArray[np.intp], ...]:
 def is_fixed(e: cp.Expression) -> bool:
     """Whether it is made of numbers and parameters alone."""
     return bool(e.is_constant() and not e.variables())
+
+
+def is_linear_atom(e: cp.Expression) -> bool:
+    """Whether it only combines its arguments linearly. In a DCP product, one side is constant."""
+    is_product = kind(e) in ("MulExpression", "multiply", "DivExpression")
+    return is_product or (hasattr(e, "is_atom_affine") and bool(e.is_atom_affine()))
 
 
 def is_numeric(e: cp.Expression) -> bool:
@@ -142,7 +153,7 @@ def factor(e: cp.Expression) -> Term:
     whole = compact(e)
     e = bare(whole)
     if e.size == 1 and is_numeric(e) and e.is_real():
-        return float(dense(e.value).real.item()), ONE
+        return _rounded_once(e), ONE
     if kind(e) == "NegExpression":
         coefficient, core = factor(e.args[0])
         return -coefficient, core
@@ -153,6 +164,25 @@ def factor(e: cp.Expression) -> Term:
         if left is ONE and isinstance(e, cp.multiply) and right.shape in ((), e.shape):
             return a * b, right
     return 1.0, whole
+
+
+def _rounded_once(e: cp.Expression) -> float:
+    """The value of a real number that is made of numbers alone, even if its terms cancel."""
+    if e.args:
+        with suppress(TypeError, ValueError, OverflowError):  # an atom or a value that needs floats
+            return float(_in_fractions(e).item())
+    return float(dense(e.value).real.item())
+
+
+def _in_fractions(e: cp.Expression) -> NDArray[Any]:
+    """Each linear atom adds exactly, though CVXPY may then round its result."""
+    is_small = all(each.size <= _MOST_EXACT for each in e.args)
+    if e.args and is_linear_atom(e) and is_small:
+        value = e.numeric([_in_fractions(each) for each in e.args])
+    else:
+        value = e.value
+    entries = [Fraction(each) for each in dense(value).astype(object).flat]
+    return np.resize(np.array(entries, object).reshape(dense(value).shape), e.shape)
 
 
 def terms(e: cp.Expression) -> list[Term]:

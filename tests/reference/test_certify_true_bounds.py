@@ -2,6 +2,7 @@
 
 import math
 
+import clarabel
 import cvxpy as cp
 import hard_models
 import numpy as np
@@ -12,7 +13,7 @@ from gmpy2 import mpq
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 
-from proxcert.reference import certify
+from proxcert.reference import certify, dualize
 from proxcert.reference._certify import equations
 from proxcert.reference._certify.bound import Unproved
 from proxcert.reference._certify.cones import Exponential, Power, SecondOrder, Semidefinite
@@ -186,3 +187,55 @@ def test_a_move_within_the_room_stays_in_the_dual_cone(name):
             moves = rng.normal(size=(20, 3))
             moves /= np.linalg.norm(moves, axis=1, keepdims=True)
             assert min(margin(z + room * move) for move in moves) > 0
+
+
+CANCELLING = np.array([1e8, 1e-9, -1e8])
+
+
+@pytest.mark.parametrize(
+    "cost",
+    [
+        lambda x: CANCELLING @ (np.ones((3, 1)) @ x),
+        lambda x: CANCELLING @ x[[0, 0, 0]],
+        lambda x: CANCELLING @ cp.hstack([x, x, x]),
+        lambda x: cp.sum(CANCELLING * x[0]),
+        lambda x: cp.trace(cp.kron(np.diag(CANCELLING), cp.reshape(x, (1, 1), order="F"))),
+        lambda x: sum(each * x[0] for each in CANCELLING),
+    ],
+    ids=["product", "index", "stack", "broadcast", "kron", "loop"],
+)
+def test_coefficients_that_cancel_give_no_false_bound(cost):
+    x = cp.Variable(1, value=[0.0])
+    problem = least(cost(x), cp.abs(x) <= 1e9)
+    dual = dualize(problem)
+    solve(dual.problem)
+    assert certify(problem).bound <= -1
+    assert certify(problem, dual).bound <= -1
+
+
+@pytest.mark.parametrize(
+    ("state", "cause"),
+    [
+        (lambda x: most(cp.geo_mean(x, [1, 0.0007]), cp.sum(x) <= 1), "exponents of geo_mean"),
+        (lambda x: least(cp.pnorm(x, 2000), x >= 1), "exponents of pnorm"),
+        (lambda x: least(cp.abs((9e-6 + 2e-5j) * x[0] - 1)), "real parts"),
+    ],
+)
+def test_data_that_cvxpy_changes_get_no_bound_on_either_route(state, cause):
+    problem = state(cp.Variable(2, value=[0.5, 0.5]))
+    dual = dualize(problem)
+    for y in dual.problem.variables():
+        y.value = np.zeros(y.shape)
+    for certificate in (certify(problem), certify(problem, dual)):
+        assert certificate.gap == np.inf
+        assert cause in certificate.reason
+
+
+def test_a_panic_of_the_solver_gives_an_infinite_gap(monkeypatch):
+    def panic(*_):
+        raise type("PanicException", (BaseException,), {})("assertion failed")
+
+    monkeypatch.setattr(clarabel, "DefaultSolver", panic)
+    certificate = certify(least(cp.norm(cp.Variable(2, value=[1, 1]))))
+    assert (certificate.gap, certificate.status) == (np.inf, "unknown")
+    assert "assertion failed" in certificate.reason
