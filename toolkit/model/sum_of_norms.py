@@ -14,7 +14,7 @@ from proxcert.model.balance import Dual
 from proxcert.model.constraints import Bounds, Constraints, as_constraints
 from proxcert.model.fenchel import Judge
 from proxcert.model.implied_bounds import implied_bounds
-from proxcert.model.inputs import aligned, as_numbers, columns_of, matched, rows_of
+from proxcert.model.inputs import Labels, aligned, as_numbers, columns_of, matched, rows_of
 from proxcert.model.latex import latex
 from proxcert.model.losses import Loss, Squared, as_loss
 from proxcert.model.misfit import Misfit
@@ -119,7 +119,7 @@ class SumOfNorms(Immutable):
         loss_weights = matched(loss_weights, "loss_weights", columns=columns_of(X, "X"))
         loss = as_loss(loss)
         table = as_numbers(dense(X), "X", allow_missing=True, copy=False)
-        bounds = _matched_bounds(bounds, X, design, has_nodes=nodes is not None)
+        rows, columns = _labels_of_unknowns(X, design, has_nodes=nodes is not None)
         table = table[:, None] if table.ndim == 1 else table
         weights = _as_loss_weights(loss_weights, table.shape)
         seen = weights > 0
@@ -131,6 +131,8 @@ class SumOfNorms(Immutable):
         Z = None if design is None else as_matrix(design, "design")
         nodes = None if nodes is None else as_nonnegative(nodes, "nodes", table.shape[:1])
         model = _as_model(Z, nodes, table.shape, terms)
+        terms = tuple(term._in_order_of(rows, columns) for term in terms)
+        bounds = _matched_bounds(bounds, rows, columns, has_one_column=model.shape[1] == 1)
         constraints = as_constraints(bounds, simplex, model.shape)
         options: dict[str, Any] = {"loss": loss, "design": Z, "nodes": nodes, "simplex": simplex}
         options["bounds"] = None if bounds is None else (constraints.low, constraints.high)
@@ -371,18 +373,22 @@ def _as_loss_weights(given: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
     ) * np.ones(shape)
 
 
-def _matched_bounds(bounds: Bounds | None, X: Any, design: Any, has_nodes: bool) -> Bounds | None:
-    """Bounds in the order of A, whose rows and columns take their labels from X and the design."""
+def _labels_of_unknowns(
+    X: Any, design: Any, has_nodes: bool
+) -> tuple[Labels | None, Labels | None]:
+    """Those of the rows and of the columns of A, which come from X and the design."""
+    if has_nodes:
+        return None, columns_of(design, "design")
+    rows = rows_of(X, "X") if design is None else columns_of(design, "design")
+    return rows, columns_of(X, "X")
+
+
+def _matched_bounds(
+    bounds: Bounds | None, rows: Labels | None, columns: Labels | None, has_one_column: bool
+) -> Bounds | None:
+    """Bounds in the order of A, which has these labels."""
     if not isinstance(bounds, tuple | list):
         return bounds
-    rows = rows_of(X, "X") if design is None else columns_of(design, "design")
-    columns = columns_of(X, "X")
-    has_one_column = np.shape(X)[1:] in ((), (1,))
-    if has_nodes:
-        rows = None
-        columns = columns_of(design, "design")
-        has_one_column = np.shape(design)[1:] == (1,)
-
     ends = []
     for end in bounds:
         if columns_of(end, "bounds") is not None:

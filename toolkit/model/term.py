@@ -103,8 +103,31 @@ class Term(Immutable):
                 "offset": None if offset is None else as_finite(offset, "offset"),
                 "fixed": bool(fixed),
                 "graph": graph,
+                "_labels": _outer_labels(given, offset, on),
             }
         )
+
+    @cached_property
+    def _labels(self) -> tuple[Labels | None, Labels | None]:
+        """See `_outer_labels`. As a cached property, they are not saved."""
+        return None, None
+
+    def _in_order_of(self, rows: Labels | None, columns: Labels | None) -> "Term":
+        """The same term, for an A that has these labels."""
+        combined, other = (rows, columns) if self.on == "rows" else (columns, rows)
+        of_operator, of_offset = self._labels
+        changes: dict[str, Any] = {}
+        places = _reordering(combined, of_operator)
+        if places is not None:
+            changes["operator"] = self.operator[:, places].sorted_indices()
+        places = _reordering(other, of_offset)
+        if places is not None and self.offset is not None:
+            changes["offset"] = self.offset.take(places, axis=1 if self.on == "rows" else 0)
+        if not changes:
+            return self
+        term = copy.copy(self)
+        term.__setstate__(changes | {"_labels": (None, None)})
+        return term
 
     def apply(self, A: SameTable) -> SameTable:
         """Z with one group a row, for an array or a CVXPY expression.
@@ -268,6 +291,22 @@ def parts(index: int, term: Term, weights: Floats, shape: tuple[int, ...]) -> li
 def zero_rows(table: Floats) -> Mask:
     """The rows that are exactly zero."""
     return np.equal(np.abs(table) @ np.ones(table.shape[1]), 0)
+
+
+def _outer_labels(operator: Any, offset: Any, on: str) -> tuple[Labels | None, Labels | None]:
+    """Those that must agree with A's: of the operator's columns, and of the offset's other side."""
+    if columns_of(offset, "offset") is None:
+        of_offset = None
+    else:
+        of_offset = columns_of(offset, "offset") if on == "rows" else rows_of(offset, "offset")
+    return columns_of(operator, "operator"), of_offset
+
+
+def _reordering(wanted: Labels | None, given: Labels | None) -> Indices | None:
+    """None where there is nothing to match, or the lengths differ, which a later check names."""
+    if wanted is None or given is None or len(wanted) != len(given):
+        return None
+    return wanted.places_in(given)
 
 
 def _in_one_order(

@@ -20,8 +20,11 @@ Names = NDArray[Any]
 
 _COLLECTIONS = (list, tuple, Set, np.ndarray)
 _QUOTED = r"""'[^']*'|"[^"]*\""""
+_WHOLE = r"\d+(?:\.0*)?(?![\w.])"  # 2, 2. or 2.0
+# NumPy 2 prints an item of a list as np.int64(2), or np.str_('a').
+_ITEM = rf"(?:np\.\w+\()?({_QUOTED}|{_WHOLE})\)?"
 # A list as Python, NumPy or JSON prints it.
-is_printed = re.compile(rf"[\[{{(](?:(?:{_QUOTED}|\d+\b)[,\s]*)*[\]}})]|set\(\)").fullmatch
+is_printed = re.compile(rf"[\[{{(]\s*(?:{_ITEM}[,\s]*)*[\]}})]|set\(\)").fullmatch
 
 
 @dataclass(frozen=True)
@@ -157,9 +160,8 @@ def parts_tags(cells: Iterable[str], mark: str) -> bool:
 def split(cell: str, mark: str | None) -> list[str]:
     """The tags in a cell."""
     if is_printed(cell):
-        return [
-            tag if tag.isdecimal() else tag[1:-1] for tag in re.findall(rf"{_QUOTED}|\d+", cell)
-        ]
+        items = re.findall(_ITEM, cell)
+        return [item.partition(".")[0] if item[0].isdecimal() else item[1:-1] for item in items]
     return [tag for piece in (cell.split(mark) if mark else [cell]) if (tag := piece.strip())]
 
 

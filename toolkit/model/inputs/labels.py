@@ -6,6 +6,7 @@ Otherwise each label is looked up, and an input may hold more labels than are as
 The default labels 0, 1, 2, … need care. They may be the rows' identities, but pandas also gives
 them to whatever was built from an array or had its index reset. So they are taken by position
 where no look-up is possible. Where one is, the two readings disagree, and the pair is refused.
+scikit-learn's splits turn them into other integers, which are taken by position likewise.
 """
 
 from collections.abc import Iterable
@@ -75,9 +76,14 @@ class Labels:
     @property
     def is_default(self) -> bool:
         """Whether these are 0, 1, 2, … without a name, however pandas stores them."""
-        if self.index.name is not None or self.index.dtype.kind not in "iu":
+        if not self.could_be_places:
             return False
         return bool(self.index.equals(self.default(len(self), self.owner, self.thing).index))
+
+    @property
+    def could_be_places(self) -> bool:
+        """Whether these are integers without a name, as default labels are after a split."""
+        return self.index.name is None and self.index.dtype.kind in "iu"
 
     def texts(self) -> NDArray[np.object_]:
         """Each label as text."""
@@ -93,9 +99,11 @@ class Labels:
             return None
         is_found = wanted.isin(offered)
         is_as_long = len(self) == len(given)
-        if self.is_default or given.is_default:
-            if is_as_long and not is_found.all():
-                return None
+        has_default = self.is_default or given.is_default
+        has_places = (self.could_be_places or given.could_be_places) and not allow_absent
+        if (has_default or has_places) and is_as_long and not is_found.all():
+            return None
+        if has_default:
             # Default labels identify rows only in the whole table from which others were picked.
             is_whole_table = given.is_default and not self.is_default and len(given) > len(self)
             if not is_whole_table:
