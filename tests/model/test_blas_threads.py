@@ -17,7 +17,8 @@ USUAL = 3
 
 
 def counts():
-    return {each["num_threads"] for each in blas._libraries().info()}
+    libraries = blas._libraries().info()  # SCS loads one that was built without threads
+    return {each["num_threads"] for each in libraries if each.get("threading_layer") != "disabled"}
 
 
 @contextmanager
