@@ -1,22 +1,27 @@
 """The limit on what a file may expand to, checked before the memory is spent."""
 
 import copy
+import os
 import zipfile
 from dataclasses import dataclass
+from functools import cached_property
 from io import BytesIO
 from typing import IO
 
-# Real tables of counts, 99% zeros, compress 60 to 110 times as text. One line, repeated, compresses
-# 250 to 1,000 times under gzip, and far more under the others.
-MOST_TIMES = 200
-# A small file may expand further, as that costs little.
-ALWAYS_ALLOWED = 256_000_000
+# Real tables of counts, 99% zeros, compress 60 to 110 times as text. A short line, repeated,
+# compresses 170 times at gzip's quickest level, and 500 or more at its usual one.
+MOST_TIMES = 120
+# A small file may expand further, as a matrix of hashed features does by its declared width.
+ALWAYS_ALLOWED = 500_000_000
+SETTING = "PROXCERT_EXPANSION_GB"  # an environment variable that raises `ALWAYS_ALLOWED`
 
 # What a size that a file only declares will cost in memory.
 NUMBER_BYTES = 8
+ROW_BYTES = 32  # its place, its name and the like
 COLUMN_BYTES = 200  # its name, its scale and the like, even if a sparse matrix has no entry in it
 
 _CHUNK_BYTES = 1 << 20
+_KEPT_BYTES = 1 << 26  # a longer stream is only counted at first
 
 
 class TooLarge(ValueError):
@@ -30,23 +35,24 @@ class Limit:
     file_size: int
     most_times: int = MOST_TIMES
 
-    @property
+    @cached_property
     def most_bytes(self) -> int:
         """The limit itself."""
-        return max(ALWAYS_ALLOWED, self.most_times * self.file_size)
+        return max(ALWAYS_ALLOWED, _chosen_bytes(), self.most_times * self.file_size)
 
     def require(self, n_bytes: float, what: str) -> None:
         """Refuse past the limit. ``what`` is plural, such as ``"its 300,000,000 columns"``."""
         if n_bytes > self.most_bytes:
             raise TooLarge(
                 f"{what} would expand to over {self.most_bytes / 1e6:,.0f} MB, the limit for a "
-                f"file of {self.file_size:,} bytes; if it is sound, save it without compression, "
-                "or without its empty rows and columns"
+                f"file of {self.file_size:,} bytes; if it is sound, set the environment variable "
+                f"{SETTING} to the gigabytes that it may take"
             )
 
     def require_matrix(self, n_rows: int, n_columns: int, n_stored: int) -> None:
         """Refuse a declared shape past the limit. A dense matrix stores all of its entries."""
-        n_bytes = NUMBER_BYTES * (int(n_rows) + int(n_stored)) + COLUMN_BYTES * int(n_columns)
+        n_bytes = NUMBER_BYTES * int(n_stored)
+        n_bytes += ROW_BYTES * int(n_rows) + COLUMN_BYTES * int(n_columns)
         self.require(n_bytes, f"its {n_rows:,} rows of {n_columns:,} columns")
 
     def require_stream(self, stream: IO[bytes], n_before: int = 0) -> int:
@@ -77,10 +83,18 @@ class Limit:
         with xopen(source, "rb", threads=0) as stream:
             if stream is source:
                 return data
-            head = stream.read(ALWAYS_ALLOWED)
+            head = stream.read(_KEPT_BYTES)
             if self.require_stream(stream, len(head)) == len(head):
                 return head
         # Only now is the rest known to fit, so it is read a second time.
         del head
         with xopen(BytesIO(data), "rb", threads=0) as stream:
             return stream.read()
+
+
+def _chosen_bytes() -> int:
+    text = os.environ.get(SETTING) or "0"
+    try:
+        return int(float(text) * 1e9)
+    except (ValueError, OverflowError):
+        raise TooLarge(f"{SETTING} must be a number of gigabytes, not {text!r}") from None

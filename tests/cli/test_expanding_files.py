@@ -27,11 +27,11 @@ def small_allowance(monkeypatch):
 @pytest.mark.parametrize(
     "make",
     [
-        partial(expanding.csv_gz, 300),
+        partial(expanding.csv_gz, 600),
         expanding.ods_of_repeated_cells,
         expanding.ods_of_repeated_spaces,
         expanding.xlsx_of_one_long_text,
-        partial(expanding.parquet_of_zeros, 40),
+        partial(expanding.parquet_of_zeros, 80),
         expanding.parquet_of_one_long_text,
         expanding.mtx,
         partial(expanding.mtx, 300_000_000, 3),
@@ -44,7 +44,7 @@ def small_allowance(monkeypatch):
 def test_the_command_names_the_limit(tmp_path, capsys, make):
     (tmp_path / "in").write_bytes(make())
     assert main(["cluster", str(tmp_path / "in")]) == 1
-    assert "would expand to over 256 MB, the limit" in capsys.readouterr().err
+    assert "would expand to over 500 MB, the limit" in capsys.readouterr().err
 
 
 @pytest.mark.usefixtures("small_allowance")
@@ -97,3 +97,15 @@ def test_an_array_that_declares_more_than_it_holds(read):
     np.lib.format.write_array_header_1_0(file := io.BytesIO(), header)
     with pytest.raises(ValueError, match="too short for its shape"):
         read(file.getvalue())
+
+
+def test_the_environment_raises_the_limit_for_a_sound_file(read, monkeypatch):
+    monkeypatch.setattr("proxcert._expansion.ALWAYS_ALLOWED", 1000)
+    hashed = "%%MatrixMarket matrix coordinate real general\n2 5000 2\n1 1 1\n2 9 1\n"
+    with pytest.raises(ValueError, match="set the environment variable PROXCERT_EXPANSION_GB"):
+        read(hashed)
+    monkeypatch.setenv("PROXCERT_EXPANSION_GB", "0.01")
+    assert read(hashed).X.shape == (2, 5000)
+    monkeypatch.setenv("PROXCERT_EXPANSION_GB", "lots")
+    with pytest.raises(ValueError, match="must be a number of gigabytes"):
+        read(hashed)

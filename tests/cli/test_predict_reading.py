@@ -93,3 +93,11 @@ def test_the_category_2_may_arrive_as_a_float(capsys):
     np.testing.assert_array_equal(model.predict(new), fitted[TRUTH == 0])
     with pytest.warns(UserWarning, match="never saw the category 3.0 in 'rooms'"):
         model.predict(new.assign(rooms=3.0))
+
+
+def test_a_point_between_commas_that_the_model_contradicts_stops_the_run(capsys):
+    fitted = fit(pd.DataFrame({"mass": MASSES}), "--clusters", "3")
+    write_masses(".", ",")
+    assert main(["predict", "model", "new.csv"]) == 1
+    assert "--decimal" in capsys.readouterr().err
+    np.testing.assert_array_equal(labels("predict", "model", "new.csv", "--decimal", ","), fitted)

@@ -14,7 +14,7 @@ from proxcert._expansion import Limit, TooLarge
 from proxcert._files import require_writable, write_all
 from proxcert._storage.archive import read_arrays, read_document, write
 from proxcert._storage.documents import Writer, restored
-from proxcert._storage.memory import Account
+from proxcert._storage.memory import MODEL_TIMES, Account
 from proxcert._storage.migrations import limit_for
 
 VERSION = 2
@@ -50,11 +50,11 @@ def load(file: str | os.PathLike[str]) -> Any:
     ------
     ValueError
         If the file is damaged, is of another kind, or is in a newer format; if its arrays
-        disagree; or if it would expand to over 200 times its size, and over 256 MB.
+        disagree; or if it would expand to over 200 times its size, and over 500 MB.
     """
     with Path(file).open("rb") as stream:
         file_size = os.fstat(stream.fileno()).st_size
-        account = Account(Limit(file_size))
+        account = Account(Limit(file_size, MODEL_TIMES))
         try:
             archive = zipfile.ZipFile(stream)
             document = read_document(archive, account)

@@ -8,8 +8,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from proxcert._expansion import MOST_TIMES, Limit
-from proxcert._storage.memory import Account
+from proxcert import _expansion
+from proxcert._storage.memory import MODEL_TIMES, Account
 
 _DOCUMENT = "proxcert.json"
 _ARRAYS = "arrays"
@@ -33,10 +33,10 @@ def write(document: dict[str, Any], arrays: list[Any], account: Account, path: P
             for array in arrays:
                 np.lib.format.write_array(member, array, allow_pickle=False)
         account.add_member(archive.getinfo(_ARRAYS).file_size, len(arrays))
-        # A model that is nearly all zeros compresses further than `load` allows.
+        # A model that is nearly all zeros compresses further than `load` allows by default.
         size = sum(each.compress_size for each in archive.infolist())
-        if account.largest > Limit(size).most_bytes:
-            shortfall = math.ceil(account.largest / MOST_TIMES) - size
+        if account.largest > max(_expansion.ALWAYS_ALLOWED, MODEL_TIMES * size):
+            shortfall = math.ceil(account.largest / MODEL_TIMES) - size
             archive.writestr(_PADDING, bytes(shortfall), zipfile.ZIP_STORED)
 
 

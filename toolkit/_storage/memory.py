@@ -11,6 +11,9 @@ import numpy as np
 from proxcert._expansion import NUMBER_BYTES, Limit
 from proxcert._storage.foreign import State
 
+# A saved model takes little more memory than its arrays, so it may expand further than a table.
+MODEL_TIMES = 200
+
 # A byte of JSON is held as read, as text, and in a string that may have four bytes a character.
 _JSON_BYTES = 6
 _VALUE_BYTES = 100  # a list or a dict, as parsed and as rebuilt

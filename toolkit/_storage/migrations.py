@@ -6,6 +6,7 @@ import numpy as np
 
 from proxcert._expansion import Limit
 from proxcert._storage.foreign import State
+from proxcert._storage.memory import MODEL_TIMES
 from proxcert.model.implied_bounds import best_fit_range
 
 _CLUSTERERS = ("ConvexClustering", "ConvexBiclustering")
@@ -52,7 +53,7 @@ def limit_for(document: dict[str, Any], file_size: int) -> Limit:
     """The limit on expansion, with room for every very wide model that format 1 could hold."""
     if document["format"] == 1 and _most_columns(document) >= _WIDE:
         return Limit(file_size, most_times=_MOST_TIMES_UNPADDED)
-    return Limit(file_size)
+    return Limit(file_size, most_times=MODEL_TIMES)
 
 
 def _most_columns(document: dict[str, Any]) -> int:

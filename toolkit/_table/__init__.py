@@ -86,6 +86,7 @@ class Table:
     """A table's cells, its features as the numbers ``X``, and notes on what was guessed.
 
     ``spare`` are the columns that nothing uses, and ``reserved`` those that the caller took.
+    ``index`` are those that the file declares as its index.
     """
 
     names: list[str]
@@ -96,12 +97,16 @@ class Table:
     spare: Sequence[int] = ()
     reserved: Sequence[int] = ()
     origin: Origin | None = None
+    index: Sequence[int] = ()
 
     def row_names(self) -> list[str] | None:
-        """The first spare column that tells most rows apart; one of text if there is any."""
-        spare = [self.columns[k] for k in self.spare]
-        for cells in sorted(spare, key=lambda cells: "string" not in str(cells.type)):
-            names = ["" if cell is None else str(cell) for cell in cells.to_pylist()]
+        """The first spare column that tells most rows apart; the index or text, if there is any."""
+
+        def rank(k: int) -> tuple[bool, bool]:
+            return k not in self.index, "string" not in str(self.columns[k].type)
+
+        for k in sorted(self.spare, key=rank):
+            names = ["" if cell is None else str(cell) for cell in self.columns[k].to_pylist()]
             if 2 * len(set(names)) > len(names):
                 return names
         return None

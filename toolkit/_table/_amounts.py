@@ -13,11 +13,13 @@ from proxcert._table._cells import NUMBER, is_missing, is_text, kind, matching
 _MEASURE = r"[kcdmµμunMG]?(m|g|s|l|L|mol|Pa|Hz|W|Wh|J|V|A|N|K|M|B|bar|cal)|h|min|sec|in|ft|lbs?"
 UNIT = rf"[%‰$€£°].?|({_MEASURE})\^?[23²³]?(/\w+)?"
 _CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|kr|zł|Kč"
+_WORD = r"[^\W\dA-Z_][^\W\d_]*"
 _SPACE = "[ \u00a0\u202f\u2009]"
-# Any word after a space is a unit. Without the space it must be a known one, unlike in 1st or 7b.
+# After a space, any word in lower case is a unit, unlike in 3 Broadway. Without the space it must
+# be a known one, unlike in 1st or 7b; and A or B then names a well or a class.
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+−]?)((?P<before>{_CURRENCY}){_SPACE}*)?(?P<number>[-+−]?[.,]?\d(.*\d)??\.?)"
-    rf"({_SPACE}*(?P<after>{_CURRENCY}|{UNIT}|(?<={_SPACE})[^\W\d_]+(/\w+)?))?"
+    rf"((?![AB]$){_SPACE}*(?P<after>{_CURRENCY}|{UNIT}|(?<={_SPACE}){_WORD}(/\w+)?))?"
 )
 _LONGEST = 60  # a longer cell is prose
 

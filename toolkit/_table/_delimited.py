@@ -28,6 +28,8 @@ def read_delimited(text: str, options: Options, limit: Limit) -> Frame:
     """Several tabs in a row count as one, if that alone makes the rows of numbers even."""
     head = _head(text)
     mark = options.separator or _separator(head)
+    end_of_line = text.find("\n") if "\n" in text else len(text)
+    limit.require_matrix(1, text.count(mark, 0, end_of_line), 0)
     notes = []
     if not options.separator and mark not in (",", _NONE):
         notes.append(f"Split the lines at {_WORDS.get(mark, repr(mark))}.")

@@ -13,6 +13,7 @@ from proxcert._table import Feature, Options, Reserve, Table, columns_named, dis
 from proxcert._table._amounts import without_unit
 from proxcert._table._cells import Frame, as_number, is_missing, is_text, trimmed
 from proxcert._table._marks import Column, decimal_mark
+from proxcert._table._pandas_types import INDEX
 from proxcert._table._roles import ends_in_total, require_measured, role
 from proxcert._table._values import categories, category_codes, encoded, for_output, require_finite
 from proxcert.model.arrays import Floats
@@ -47,7 +48,17 @@ def select(frame: Frame, options: Options, reserve: Reserve | None = None) -> Ta
         notes.append(f"Skipped {frame.unit} {frame.places[-1]}, the total of those above.")
         X, columns = X[:-1], [cells[:-1] for cells in columns]
         origin = replace(origin, rows=origin.rows[:-1])
-    return Table(names, columns, list(chosen.values()), X, notes, spare, reserved, origin)
+    return Table(
+        names=names,
+        columns=columns,
+        features=list(chosen.values()),
+        X=X,
+        notes=notes,
+        spare=spare,
+        reserved=reserved,
+        origin=origin,
+        index=[k for k, held in frame.roles.items() if held == INDEX],
+    )
 
 
 def matched(frame: Frame, features: Sequence[Feature]) -> Floats:

@@ -22,7 +22,7 @@ from proxcert._table._text import read_text
 from proxcert._table._unpack import ZIP_START, Unpacked, decoding
 
 _XLS_START = b"\xd0\xcf\x11\xe0"
-_MATRIX_MARKET = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*%+ ?MatrixMarket")
+_MATRIX_MARKET = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*+(?:[%#].*\n\s*+)*?%+ ?MatrixMarket")
 _MARKUP = re.compile(r'(?i)\s*([\[{]\s*["\[{]|<(\?xml|!doctype|html|table))')
 _PAIR = r"[ \t]+\w+:[-+.\deE]+"
 # Any comments and sizes, any rows of one pair, and then labels with several pairs of index:value.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -41,24 +42,21 @@ def decimal_mark(columns: Sequence[Column], separator: str, notes: list[str]) ->
     """By the numbers that read in only one way; or else by a model; or else the usual mark."""
     columns = [column for column in columns if is_text(column.cells)]
     usual = "," if separator == ";" else "."
-    doubted = "," if separator == "," else ".,"  # between commas, a point is decimal
-    votes, doubt = _evidence(columns, usual, doubted)
-    by_model = _by_model(columns, doubted)
-    if votes:
-        mark = max(".,", key=votes.count)
+    votes, doubt = _evidence(columns, usual, separator)
+    by_model = _by_model(columns)
+    if votes or not doubt:
+        mark = max(".,", key=votes.count) if votes else usual
         for fitting, cell in by_model.items():
             if fitting != mark:
                 raise Refusal(
-                    f"the file's other numbers make {cell!r} {_value(cell, mark)}, but the model "
+                    f"the rest of the file makes {cell!r} {_value(cell, mark)}, but the model "
                     f"was fitted on values like {_value(cell, fitting)}; {_HOW}"
                 )
-        if mark == ",":
+        if mark == "," and votes:
             notes.append("Read ',' as the decimal mark.")
         elif doubt and "," in doubt.cell:
             notes.append(_reading(doubt.cell, mark, "as other numbers have decimal points"))
         return mark
-    if not doubt:
-        return usual
     if len(by_model) == 1:
         ((mark, cell),) = by_model.items()
         notes.append(_reading(cell, mark, "which is like the values that the model was fitted on"))
@@ -75,12 +73,13 @@ def mark_of_texts(texts: Sequence[str], notes: list[str], is_for_model: bool) ->
     """That of the numbers among loose cells, whose columns are not yet known."""
     marked = [text.strip() for text in texts if re.search(r"[.,]\d", text)]
     bare = [found.number if (found := amount(text)) else text for text in marked[:_ENOUGH_VOTES]]
-    fitted = (lambda: np.empty(0)) if is_for_model else None
+    # No cell can be compared with a model yet, but that there is one makes a guess bolder.
+    fitted = partial(np.empty, 0) if is_for_model else None
     return decimal_mark([Column(trimmed(pa.array(bare, pa.string())), fitted=fitted)], "", notes)
 
 
 def _evidence(
-    columns: Sequence[Column], usual: str, doubted: str
+    columns: Sequence[Column], usual: str, separator: str
 ) -> tuple[list[str], _Doubt | None]:
     """The marks of the numbers that read in only one way, and the gravest case of the others."""
     votes: list[str] = []
@@ -91,25 +90,28 @@ def _evidence(
         marked = _marked(cells, ".,")
         # Three decimals in some cells and none in others is how thousands look.
         is_mixed = len(marked) < len(cells) - is_missing(cells).sum()
+        # Between commas a point is decimal, unless it is in money, which seldom has three decimals.
+        doubted = "," if separator == "," and not is_money else ".,"
         for cell in marked[:_CELLS_A_COLUMN].to_pylist():
             marks = [mark for mark in ".," if IS_NUMBER[mark](cell)]
             if len(marks) == 1:
                 votes += marks
             elif marks and any(mark in cell for mark in doubted):
-                # Money seldom has three decimals, so there the bold guess is the other one.
-                is_serious = usual in cell if is_money else is_mixed or usual not in cell
-                if doubt is None or is_serious > doubt.is_serious:
+                reads_as_decimal = usual in cell
+                # In money the bold guess is three decimals, and elsewhere it is thousands.
+                is_serious = reads_as_decimal if is_money else (is_mixed or not reads_as_decimal)
+                if doubt is None or (is_serious and not doubt.is_serious):
                     doubt = _Doubt(cell, is_serious)
     return votes, doubt
 
 
-def _by_model(columns: Sequence[Column], doubted: str) -> dict[str, str]:
+def _by_model(columns: Sequence[Column]) -> dict[str, str]:
     """Each mark under which alone some column fits the model, with a cell of that column."""
     found: dict[str, str] = {}
     for cells, _, fitted in columns:
-        if fitted is None or not len(marked := _marked(cells, doubted)):
+        if fitted is None or not len(marked := _marked(cells, ".,")):
             continue
-        if any(matching(marked, _EITHER.format(mark)).all() for mark in doubted):
+        if any(matching(marked, _EITHER.format(mark)).all() for mark in ".,"):
             values = fitted()
             fitting = [mark for mark in ".," if _fits(parse(marked, mark), values)]
             if len(fitting) == 1:

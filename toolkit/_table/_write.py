@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -18,6 +19,8 @@ from proxcert._table._guard import guarded
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_TEXT = 1_048_576, 16_384, 32_767
 _DATE = r"(19|[2-9]\d)\d\d-\d\d-\d\d([ T][\d:.]+)?"  # a sheet has no time zones, and starts in 1900
+# In xlsx, _x000B_ stands for a character that XML cannot hold, so such text must be escaped too.
+_ESCAPED = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def require_fit(path: Path, n_rows: int, n_columns: int) -> None:
@@ -51,13 +54,26 @@ def write_table(path: Path, table: Table | None, added: Mapping[str, object]) ->
 def _for_text(cells: pa.Array) -> list[object]:
     if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
         cells = guarded(cells)
+    elif pa.types.is_duration(cells.type):
+        cells = _spelt(cells)
     elif pa.types.is_floating(cells.type) or pa.types.is_temporal(cells.type):
         cells = cells.cast(pa.string())  # with nanoseconds, and a float32 as 0.1
     return list(cells.to_pylist())
 
 
+def _spelt(durations: pa.Array) -> pa.Array:
+    """In ISO 8601, such as ``P0DT7H0M0S``. Arrow would write a count without its unit."""
+    import pandas as pd
+
+    values = durations.to_pylist()
+    texts = [None if value is None else pd.Timedelta(value).isoformat() for value in values]
+    return pa.array(texts, pa.string())
+
+
 def _for_sheet(cells: pa.Array) -> list[object]:
-    if pa.types.is_float32(cells.type):
+    if pa.types.is_duration(cells.type):
+        cells = _spelt(cells)
+    elif pa.types.is_float32(cells.type):
         cells = cells.cast(pa.string()).cast(pa.float64())
     elif pa.types.is_temporal(cells.type) or pa.types.is_large_string(cells.type):
         words = trimmed(cells)
@@ -84,13 +100,17 @@ def _for_cell(value: object) -> object:
     return text
 
 
+def _escape(character: re.Match[str]) -> str:
+    return f"_x{ord(character[0]):04X}_"
+
+
 def _write_sheet(path: Path, table: pa.Table) -> None:
     from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.cell.cell import WriteOnlyCell
 
     def as_cell(value: object) -> object:
         if isinstance(value, str):
-            cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+            cell = WriteOnlyCell(sheet, _ESCAPED.sub(_escape, value))
             cell.data_type = "s"  # even if it starts with =
             return cell
         if isinstance(value, float) and float(f"{value:.16g}") != value:  # as openpyxl rounds

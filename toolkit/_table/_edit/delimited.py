@@ -60,8 +60,12 @@ def _letters(text: str) -> str:
 def _holds_formulas(block: Block, text: str) -> bool:
     """Whether the file leaves cells such as ``@home`` unguarded. Then so must the new ones be."""
     cells = pa.array([cell for column in block.old for cell in column], pa.large_string())
-    some = cells.filter(is_formula(cells))[:1].to_pylist()
-    return any("'" + cell.partition('"')[0] not in text for cell in some)
+    formulas = cells.filter(is_formula(cells))
+    if not len(formulas):
+        return False
+    # A file guards all of them or none. The text doubles a quote, so the search stops before one.
+    start, _, _ = formulas[0].as_py().partition('"')
+    return "'" + start not in text
 
 
 class _Syntax:

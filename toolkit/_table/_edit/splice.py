@@ -28,7 +28,8 @@ def spliced(whole: AnyStr, replacements: Iterable[tuple[int, int, AnyStr]]) -> A
 
 def with_text(data: bytes, encoding: str, change: Callable[[str], str]) -> bytes:
     """Change encoded text. Line ends, a byte-order mark and invalid bytes all survive."""
-    marks = _MARKED.get(codecs.lookup(encoding).name[:6].removesuffix("-"), {})
+    family = "-".join(codecs.lookup(encoding).name.split("-")[:2])  # utf-16 for utf-16-le
+    marks = _MARKED.get(family, {})
     mark = next((mark for mark in marks if data.startswith(mark)), b"")
     codec = marks.get(mark, encoding)
     body = data[len(mark) :]
