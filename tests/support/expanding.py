@@ -70,7 +70,7 @@ def ods_of_repeated_spaces():
 
 
 def xlsx_of_repeated_cells():
-    return xlsx(f"<row>{'<c><v>1</v></c>' * 1000}</row>" * 5000)
+    return xlsx(f"<row>{'<c><v>1</v></c>' * 1000}</row>" * 10_000)
 
 
 def xlsx_of_one_long_text():
