@@ -9,6 +9,7 @@ from scipy.special import logit
 from sklearn.utils import check_array, check_random_state, gen_batches
 
 from proxcert.model.arrays import Floats, Indices, Mask, Matrix, Sparse
+from proxcert.model.blas import one_blas_thread
 from proxcert.model.inputs import aligned, is_pandas
 from proxcert.model.inputs.estimators import checkable
 from proxcert.pml import _gibbs
@@ -120,6 +121,7 @@ def _posterior(
     return wrong, cells
 
 
+@one_blas_thread()  # once for all the descents, as setting the limit takes a millisecond
 def _fitted(
     scores: Scores, Y: Mask, most: int, draws: np.random.Generator
 ) -> tuple[TagSets, Floats]:
