@@ -1,4 +1,3 @@
-import gc
 import importlib.util
 import os
 import signal
@@ -9,9 +8,13 @@ from hypothesis import settings
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips one of its estimator checks
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the tests run in parallel already
-gc.set_threshold(100_000)  # compiling, in numba and CVXPY, makes many short-lived objects
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The reference's tests need few kernels, so one worker runs them while another compiles."""
+    items.sort(key=lambda item: item.path.parent.name != "reference")
 
 
 @pytest.fixture(params=["CLARABEL", "ECOS", "SCS"])
