@@ -67,7 +67,10 @@ def matched(frame: Frame, features: Sequence[Feature]) -> Floats:
     chosen = _sought(features, _named(frame.names), [])
     for k, (name, words) in chosen.items():
         cells = frame.columns[k]
-        if words and (is_new := (category_codes(cells, words) < 0) & ~is_missing(cells)).any():
+        if not words:
+            continue
+        is_new = (category_codes(cells, words) < 0) & ~is_missing(cells)
+        if is_new.any():
             warnings.warn(
                 f"the model never saw the category {cells[int(is_new.argmax())].as_py()!r} in "
                 f"{name!r}; such rows are in none of {listed(words)}",
@@ -140,10 +143,12 @@ def _sought(features: Sequence[Feature], names: list[str], notes: list[str]) -> 
     if lost := [repr(name) for name, k in zip(wanted, places, strict=True) if k < 0]:
         raise ValueError(f"the model needs {listed(lost)}, but the columns are {listed(names)}")
     pairs = zip(wanted, places, strict=True)
-    if others := [f"{names[k]!r} for {name!r}" for name, k in pairs if name not in exact]:
+    others = [f"{names[k]!r} for {name!r}" for name, k in pairs if name not in exact]
+    if others:
         notes.append(f"Took {listed(others)}.")
     counts = Counter(names)
-    if repeated := sorted({repr(names[k]) for k in places if counts[names[k]] > 1}):
+    repeated = sorted({repr(names[k]) for k in places if counts[names[k]] > 1})
+    if repeated:
         notes.append(f"Took the columns that share the name {listed(repeated)} in their order.")
     return dict(zip(places, features, strict=True))
 

@@ -118,7 +118,9 @@ def _read_parquet(data: bytes, limit: Limit) -> Frame:
 def _read_npy(data: bytes, limit: Limit) -> Frame:
     """The columns of a matrix, the fields of a structured array, or a vector as one column."""
     require_npy(data, limit)
-    names, arrays = (array := np.load(BytesIO(data), allow_pickle=False)).dtype.names, []
+    array = np.load(BytesIO(data), allow_pickle=False)
+    names = array.dtype.names
+    arrays = []
     if array.ndim not in ((1,) if names else (1, 2)):
         raise Refusal(f"the array has shape {array.shape}; save it with one point a row")
     for values in [array[name] for name in names] if names else np.atleast_2d(array.T):

@@ -40,8 +40,11 @@ def find_table(frame: Frame, widths: Indices, options: Options) -> Frame:
     seen = min(max(100_000 // len(filled), 10), 1000) + (options.header_rows or 0)
     ends = _Ends(frame, np.union1d(rows[:seen], rows[-seen:]), widths)
     header = ends.header(options)
-    top, named = header.start, bool(header)
-    start, stop, skipped = header.stop, len(ends.rows), dict.fromkeys(range(top), "a title")
+    top = header.start
+    named = bool(header)
+    start = header.stop
+    stop = len(ends.rows)
+    skipped = dict.fromkeys(range(top), "a title")
     while named and start < stop and ends.holds_units(start):
         skipped[start], start = "the units", start + 1
     while stop > start + 1 and (reason := ends.footer(start, stop - 1)):

@@ -72,7 +72,10 @@ def decimal_mark(columns: Sequence[Column], separator: str, notes: list[str]) ->
 def mark_of_texts(texts: Sequence[str], notes: list[str], is_for_model: bool) -> str:
     """That of the numbers among loose cells, whose columns are not yet known."""
     marked = [text.strip() for text in texts if re.search(r"[.,]\d", text)]
-    bare = [found.number if (found := amount(text)) else text for text in marked[:_ENOUGH_VOTES]]
+    bare = []
+    for text in marked[:_ENOUGH_VOTES]:
+        found = amount(text)
+        bare.append(found.number if found else text)
     # No cell can be compared with a model yet, but that there is one makes a guess bolder.
     fitted = partial(np.empty, 0) if is_for_model else None
     return decimal_mark([Column(trimmed(pa.array(bare, pa.string())), fitted=fitted)], "", notes)
