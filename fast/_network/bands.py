@@ -21,9 +21,6 @@ _EDGE_OVERHEAD = 5  # the time that an edge takes besides its columns, in column
 
 _Result = TypeVar("_Result")
 
-Span = tuple[int, int, int, int]
-"""The start and stop of a range of nodes, and then those of a range of edges."""
-
 
 def edge_cost(n_columns: int) -> int:
     """The time that a sweep spends on an edge, in units of its time for one column."""
@@ -31,56 +28,43 @@ def edge_cost(n_columns: int) -> int:
 
 
 class Bands(NamedTuple):
-    """Where each band starts.
+    """The first edge of each band, the first of the seam, and then the number of edges."""
 
-    Band b has the nodes from ``nodes[b]`` and the edges from ``edges[b]``, up to those of the next
-    band. The edges from ``edges[-2]`` to ``edges[-1]`` form the seam.
-    """
-
-    nodes: tuple[int, ...]
-    edges: tuple[int, ...]
+    starts: tuple[int, ...]
 
     @classmethod
-    def of_copies(cls, n_nodes: int, n_edges: int, copies: int) -> "Bands | None":
+    def of_copies(cls, n_edges: int, copies: int) -> "Bands | None":
         """Bands for one-column copies of a graph, laid end to end. Their seam is empty."""
         work = copies * n_edges * edge_cost(1)
         n_bands = min(copies, work // _LEAST_WORK)
         if n_bands < 2:
             return None
         first_copies = [copies * band // n_bands for band in range(n_bands + 1)]
-        return cls(
-            nodes=tuple(n_nodes * copy for copy in first_copies),
-            edges=tuple(n_edges * copy for copy in [*first_copies, copies]),
-        )
+        return cls(tuple(n_edges * copy for copy in [*first_copies, copies]))
 
     @property
-    def spans(self) -> list[Span]:
-        """Each band's nodes and edges."""
-        ranges = zip(pairwise(self.nodes), pairwise(self.edges[:-1]), strict=True)
-        return [nodes + edges for nodes, edges in ranges]
+    def insides(self) -> list[slice]:
+        """Each band's edges."""
+        return [slice(start, stop) for start, stop in pairwise(self.starts[:-1])]
 
     @property
-    def seam(self) -> Span:
-        """No nodes, and the edges between bands."""
-        return 0, 0, self.edges[-2], self.edges[-1]
+    def seam(self) -> slice:
+        """The edges between bands."""
+        return slice(self.starts[-2], self.starts[-1])
 
-    def among(self, nodes: Indices, edges: Indices, n_columns: int) -> "Bands | None":
-        """The bands of the subgraph with these nodes and edges, both in rising order, if any."""
+    def among(self, edges: Indices, n_columns: int) -> "Bands | None":
+        """The bands of the subgraph with these edges, in rising order, if it is large enough."""
         if len(edges) * edge_cost(n_columns) < 2 * _LEAST_WORK:
             return None
-        return Bands(
-            nodes=tuple(nodes.searchsorted(self.nodes).tolist()),
-            edges=tuple(edges.searchsorted(self.edges).tolist()),
-        )
+        return Bands(tuple(edges.searchsorted(self.starts).tolist()))
 
 
 def over_edges(bands: Bands | None, function: Callable[[slice], _Result]) -> list[_Result]:
     """Call ``function`` on ranges that cover the edges. It may write to the nodes of its edges."""
     if bands is None:
         return [function(slice(None))]
-    *inside, seam = (slice(start, stop) for start, stop in pairwise(bands.edges))
-    results = threaded(function, inside)
-    return [*results, function(seam)]
+    results = threaded(function, bands.insides)
+    return [*results, function(bands.seam)]
 
 
 def banded(n_nodes: int, edges: Indices, n_columns: int) -> tuple[Bands, Indices] | None:
@@ -101,8 +85,7 @@ def banded(n_nodes: int, edges: Indices, n_columns: int) -> tuple[Bands, Indices
         if has_enough_work and has_thin_seam:
             band_of_node = finest >> n_dropped
             order, first_edges = _sorted_by_band(edges, band_of_node, n_bands)
-            first_nodes = band_of_node.searchsorted(np.arange(n_bands + 1))
-            return Bands(tuple(first_nodes.tolist()), tuple(first_edges.tolist())), order
+            return Bands(tuple(first_edges.tolist())), order
     return None
 
 
@@ -132,7 +115,7 @@ def _finest_bands(n_nodes: int, edges: Indices, n_bands: int) -> tuple[Indices, 
 
 @kernel
 def _sorted_by_band(edges: Indices, band_of_node: Indices, n_bands: int) -> tuple[Indices, Indices]:
-    """The edges in order of band, by a counting sort, and `Bands.edges`. The seam comes last."""
+    """The edges in order of band, by a counting sort, and `Bands.starts`. The seam comes last."""
     band_of_edge = np.empty(len(edges), np.uint8)
     # Counts go two places up, so that placing the edges leaves each band's start in its own place.
     starts = np.zeros(n_bands + 3, np.int64)

@@ -80,11 +80,10 @@ def fused_edges(centroids: Floats, edges: Indices) -> Mask:
     for e in range(len(edges)):
         i = edges[e, 0]
         j = edges[e, 1]
-        is_fused[e] = True
+        n_unequal = 0  # counting spares a branch that could not be predicted
         for k in range(centroids.shape[1]):
-            if centroids[i, k] != centroids[j, k]:
-                is_fused[e] = False
-                break
+            n_unequal += centroids[i, k] != centroids[j, k]
+        is_fused[e] = n_unequal == 0
     return is_fused
 
 
@@ -117,9 +116,9 @@ def fuse_ties(network: Network, iterate: ClusterIterate, tol: float) -> ClusterI
         certificate = network.certify(centroids, iterate.dual)
         if _is_about_as_good(certificate, iterate.certificate, tol):
             iterate = replace(iterate, primal=centroids, certificate=certificate)
-            lengths = edge_lengths(merged, cluster_edges)
+            centers = merged
             break
-    clusters = components(len(centers), cluster_edges, lengths == 0)
+    clusters = components(len(centers), cluster_edges, fused_edges(centers, cluster_edges))
     return replace(iterate, labels=clusters.take(labels))
 
 

@@ -68,7 +68,7 @@ class Order(NamedTuple):
 
         bands = None
         if copies > 1:
-            bands = Bands.of_copies(n_nodes, len(ends), copies)
+            bands = Bands.of_copies(len(ends), copies)
         else:
             banding = banded(n_nodes, ends, X.shape[1])
             if banding is not None:

@@ -54,6 +54,14 @@ def inline_kernel(function: _Function) -> _Function:
     return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))
 
 
+def specialized_kernel(function: _Function) -> _Function:
+    """Compile a function once, and let LLVM copy it into each call, where it folds the constants.
+
+    Pass a constant flag as a `numpy.bool_`, as numba would compile anew for each plain literal.
+    """
+    return cast(_Function, numba.njit(forceinline=True, error_model="numpy")(function))
+
+
 def unroll(n_columns: int) -> tuple[int, ...]:
     """An argument that makes a kernel compile for exactly this many columns, if they are few.
 

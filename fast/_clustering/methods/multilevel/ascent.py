@@ -1,6 +1,6 @@
 """The state of the dual ascent on one graph, and its restrictions to coarser or smaller graphs."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from proxcert._numerics.compiled.jit import kernel
 from proxcert._numerics.compiled.lanes import Tile, tile_for
 from proxcert.fast._clustering.methods.multilevel.budget import Budget
 from proxcert.fast._clustering.methods.multilevel.sweeps import (
+    Span,
     SweepState,
     SweptGraph,
     accelerated_sweeps,
@@ -17,7 +18,7 @@ from proxcert.fast._clustering.methods.multilevel.sweeps import (
     momentum_after,
 )
 from proxcert.fast._core.threads import threaded
-from proxcert.fast._network.bands import Bands, Span, edge_cost
+from proxcert.fast._network.bands import Bands, edge_cost
 from proxcert.fast._network.contraction import Coarsening
 from proxcert.fast._network.network import FlowGraph, Network
 from proxcert.model.graphs.partition import components, means
@@ -206,15 +207,24 @@ class Ascent:
     def _sweep_in_bands(self, bands: Bands) -> None:
         """One sweep by several threads, each on a band of nodes that no other band's edges touch.
 
-        The edges between bands, the *seam*, come last on the way forward and first on the way back.
+        The edges between bands, the *seam*, come first on the way forward and last on the way back.
+        So each band makes its two passes in a row, and the second finds the band in the cache.
         """
         # Cached properties are built now, so that threads do not race to build them.
         _ = self._swept_graph, self._state, self._tile
-        forward_pass = partial(self.forward_pass, momentum=momentum_after(self._since_restart))
-        agreement = sum(threaded(forward_pass, bands.spans))
-        agreement += forward_pass(bands.seam)
-        self.backward_pass(bands.seam)
-        threaded(self.backward_pass, bands.spans)
+        momentum = momentum_after(self._since_restart)
+
+        def there_and_back(band: slice) -> float:
+            span = (0, 0, band.start, band.stop)
+            agreement = self.forward_pass(span, momentum)
+            self.backward_pass(span)
+            return agreement
+
+        # The seam reaches into every band, so its span is the one that extrapolates the nodes.
+        seam = (0, len(self.positions), bands.seam.start, bands.seam.stop)
+        agreement = self.forward_pass(seam, momentum)
+        agreement += sum(threaded(there_and_back, bands.insides))
+        self.backward_pass(seam)
         self._since_restart = self._since_restart + 1 if agreement >= 0 else 0
 
     def _refresh_old_positions(self) -> None:
@@ -272,7 +282,7 @@ class Subgraph:
         self._edge_numbers, edges = _edges_inside(graph.edges, groups)
         bands = None
         if graph.bands:
-            bands = graph.bands.among(self.nodes, self._edge_numbers, whole.n_columns)
+            bands = graph.bands.among(self._edge_numbers, whole.n_columns)
         masses = graph.masses.take(self.nodes)
         capacity = graph.capacity.take(self._edge_numbers)
         self.ascent = Ascent(

@@ -40,8 +40,10 @@ Foundations of Computational Mathematics 15, 715-732.
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from proxcert._numerics.arrays import Floats, Indices
-from proxcert._numerics.compiled.jit import inline_kernel, kernel
+from proxcert._numerics.compiled.jit import inline_kernel, kernel, specialized_kernel
 from proxcert._numerics.compiled.lanes import (
     Tile,
     across,
@@ -55,12 +57,20 @@ from proxcert._numerics.compiled.lanes import (
     starts,
     total,
 )
-from proxcert.fast._network.bands import Span
 from proxcert.model.core.norms import project_on_l1_ball
 
 # The processor does not foresee a backward pass, so flows are fetched about 2 KB ahead.
 _PREFETCHED_ENTRIES = 256
 _LEAST_PREFETCHED_EDGES = 8
+
+# Flags for a `specialized_kernel`
+_FORWARD = np.False_
+_BACKWARD = np.True_
+_WHOLE_BLOCKS = np.True_
+_LAST_BLOCK = np.False_
+
+Span = tuple[int, int, int, int]
+"""The start and stop of a range of nodes, and then those of a range of edges."""
 
 
 class SweptGraph(NamedTuple):
@@ -131,15 +141,38 @@ def half_sweep(
     Flows that are bounded in ℓ1 need a ``scratch`` row for their projection, and go one edge at a
     time. For ℓ2 it is None. numba compiles each case on its own, so those tests cost nothing.
     """
+    first_node, stop_node, first_edge, stop_edge = span
+    # Whole blocks need no test for spare lanes, so the last few edges get a pass of their own.
+    first_leftover = stop_edge - (stop_edge - first_edge) % len(tile[0])
+    most = (first_edge, first_leftover, _WHOLE_BLOCKS)
+    rest = (first_leftover, stop_edge, _LAST_BLOCK)
+    if backward:
+        _update_edges(graph, state, rest, 0.0, _BACKWARD, scratch, tile)
+        _update_edges(graph, state, most, 0.0, _BACKWARD, scratch, tile)
+        return 0.0
+    _extrapolate_positions(state, first_node, stop_node, momentum, tile)
+    agreement = _update_edges(graph, state, most, momentum, _FORWARD, scratch, tile)
+    return agreement + _update_edges(graph, state, rest, momentum, _FORWARD, scratch, tile)
+
+
+@specialized_kernel
+def _update_edges(
+    graph: SweptGraph,
+    state: SweepState,
+    edge_range: tuple[int, int, np.bool_],
+    momentum: float,
+    backward: np.bool_,
+    scratch: Floats | None,
+    tile: Tile,
+) -> float:
+    """Update a range of edges for `half_sweep`, which has a copy of this for each pair of flags."""
     edges, capacity, inverse_mass, step_sizes = graph
     flows = state.flows
     positions = state.positions
     inverse_load = state.inverse_load
     old_flows = state.old_flows
-    first_node, stop_node, first_edge, stop_edge = span
+    first_edge, stop_edge, are_whole_blocks = edge_range
     extrapolates = momentum > 0 and not backward
-    if not backward:
-        _extrapolate_positions(state, first_node, stop_node, momentum, tile)
 
     blocks = starts(first_edge, stop_edge, tile)
     last_start = first_edge + (len(blocks) - 1) * blocks.step
@@ -151,7 +184,8 @@ def half_sweep(
 
     for forward_start in blocks:
         start = last_start - (forward_start - first_edge) if backward else forward_start
-        e = block(start, stop_edge, tile)
+        stop = start + blocks.step if are_whole_blocks else stop_edge
+        e = block(start, stop, tile)
         i, j = ends(edges, e)
         inverse_mass_i = get(inverse_mass, i, 0)
         inverse_mass_j = get(inverse_mass, j, 0)

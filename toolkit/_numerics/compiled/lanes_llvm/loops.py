@@ -41,12 +41,13 @@ def block(_start_type: Any, _last_type: Any, tile_type: Any) -> Lowering:
         builder = emitter.builder
         start = emitter.cast(start, position=0, to=types.intp)
         last = emitter.cast(last, position=1, to=types.intp)
+        n_left = builder.sub(last, start)
         numbers = [start]
         for offset in range(1, shape.height):
             row = builder.add(start, INT64(offset))
-            exists = builder.icmp_signed("<", row, last)
+            exists = builder.icmp_signed(">", n_left, INT64(offset))
             numbers.append(builder.select(exists, row, start))
-        return emitter.pack_rows(numbers, n_left=builder.sub(last, start))
+        return emitter.pack_rows(numbers, n_left)
 
     return Lowering(RowsType(shape, is_consecutive=True), emit)
 
