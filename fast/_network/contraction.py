@@ -55,7 +55,7 @@ class Crossing(NamedTuple):
 
 
 class Coarsening:
-    """Merges each group of nodes, and each bundle of parallel edges that have any capacity.
+    """Merges each group of nodes, and each bundle of parallel edges.
 
     Attributes
     ----------
@@ -153,8 +153,7 @@ def _bundle(
     n_crossing = 0
     for e in range(len(edges)):
         crossing[n_crossing] = e
-        is_between = groups[edges[e, 0]] != groups[edges[e, 1]]
-        n_crossing += int(is_between & (capacity[e] > 0))
+        n_crossing += int(groups[edges[e, 0]] != groups[edges[e, 1]])
 
     # Bundles are found in a hash table. Each group has a row of slots, which suits the cache.
     row_length = 2

@@ -72,7 +72,7 @@ The files
 Read `driver` first, which has the schedule of sweeps and cycles, and then `graph_driver`, which
 carries them out on one graph. The biclustering route runs the same driver on two graphs at once.
 `ascent` holds the flows and positions that all steps change, and `budget` counts their work.
-`room` serves `balance` on clusters that are near their limit.
+`balance` uses `local_sweeps` where a few nodes hold the imbalance.
 `method` is the entry point, and `continuation` leads up to a distant λ by way of nearer ones.
 
 References

@@ -13,11 +13,10 @@ there until later steps split it. The tools are these:
 - **Routing along a forest.** On a tree, just one flow balances the nodes: each edge carries the
   surplus of the subtree below it. That takes one pass, but may ask too much of an edge.
 - **Sweeps** of the edges inside clusters. Most clusters are done after one or two, and drop out.
+  Where a few nodes hold the imbalance, these are `local_sweeps`.
 - **Coarse correction on stars,** for large clusters, across which sweeps are slow. A *star* is a
   small tree of the edges with most slack, around a hub. Contract the stars, balance that smaller
   graph in this same way, and then route what is left inside each star along its tree.
-  The first corrections even out the flows within each bundle, which frees slack for later λ. If
-  they do not suffice, the cluster is near its limit, and the later ones keep within its `room`.
 
 The stars are built afresh for each correction. Routing uses up the slack of their own edges, so
 stars that are kept from one λ to the next need two or three times as many rounds.
@@ -25,21 +24,14 @@ stars that are kept from one λ to the next need two or three times as many roun
 A rooted forest is an array with a row (child, edge, parent) for each of its edges.
 """
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 
 from proxcert._numerics.arrays import Floats, Indices, Mask
 from proxcert._numerics.compiled.jit import unroll
 from proxcert.fast._clustering.methods.multilevel.ascent import LEFT_OUT, Ascent, Subgraph
 from proxcert.fast._clustering.methods.multilevel.driver import LEAST_ROUND
-from proxcert.fast._clustering.methods.multilevel.primal import (
-    FusedCentroids,
-    half_squared_distances,
-    negligible,
-)
-from proxcert.fast._clustering.methods.multilevel.room import RoomCoarsening
+from proxcert.fast._clustering.methods.multilevel.local_sweeps import node_imbalances, sweep_locally
+from proxcert.fast._clustering.methods.multilevel.primal import FusedCentroids, negligible
 from proxcert.fast._network.contraction import Coarsening
 from proxcert.fast._network.network import loads
 from proxcert.fast._network.spanning import (
@@ -58,7 +50,6 @@ _STALLED = 0.7  # a cluster whose imbalance keeps this share through a round is 
 _GRACE_ROUNDS = 3  # before a stall is judged, as the first rounds only settle the clusters' borders
 _SMALL_CLUSTER = 100  # nodes; sweeps alone soon balance a smaller cluster
 _SMALL_CLUSTER_ROUNDS = 5  # after these, a small cluster that is still open counts as slow too
-_FIRST_ROUND_IN_ROOM = 3  # from this round on, a correction on stars keeps within the room
 _FEW_COLUMNS = 2  # with no more, finding a spanning forest costs as much as it saves
 _STAR_SLACK = 0.25  # of the most slack at either end, the least that an edge to a hub must have
 
@@ -66,7 +57,7 @@ _STAR_SLACK = 0.25  # of the most slack at either end, the least that an edge to
 _FOREST_SLACK = 0.5
 
 # A correction on stars need only be rough, so it stops at the first of these.
-_STAR_SWEEPS = 30  # sweeps' worth of work
+_STAR_SWEEPS = 8  # sweeps' worth of work
 _STAR_GAIN = 1000  # the factor by which the imbalance has fallen
 _STAR_MARGIN = 3  # the factor by which the imbalance is below the goal
 
@@ -100,8 +91,7 @@ def balance(
         is_open = ~is_balanced
         if n_rounds >= _GRACE_ROUNDS:
             has_stalled = imbalances > _STALLED * last_imbalances
-            awaits_room = (sizes > _SMALL_CLUSTER) & (n_rounds <= _FIRST_ROUND_IN_ROOM)
-            is_open &= awaits_room | ~has_stalled
+            is_open &= ~has_stalled
         if imbalances[is_open].sum() <= max(goal_left, 0):
             return
 
@@ -126,22 +116,20 @@ def balance(
             if tries_forest and n_rounds == 1 and _route_if_it_fits(ascent, labels):
                 return
             rough_goal = max(goal / _STAR_MARGIN, imbalances.sum() / _STAR_GAIN)
-            in_room = n_rounds >= _FIRST_ROUND_IN_ROOM
-            _correct_on_stars(ascent, labels, rough_goal, deadline, in_room=in_room)
+            _correct_on_stars(ascent, labels, rough_goal, deadline)
             if _imbalances(ascent, labels, len(sizes)).sum() <= goal:
                 return
 
         is_before_forest = tries_forest and n_rounds == 0
         n_sweeps = 1 if is_before_forest else max(n_rounds, LEAST_ROUND)
-        ascent.sweep(max(n_sweeps, ascent.shortest_round))
+        if not sweep_locally(ascent, labels, goal):
+            ascent.sweep(max(n_sweeps, ascent.shortest_round))
         last_imbalances = imbalances
         n_rounds += 1
 
 
 def _imbalances(ascent: Ascent, labels: Indices, n_clusters: int) -> Floats:
-    at_means = FusedCentroids.at_means(ascent, labels)
-    node_terms = half_squared_distances(ascent.positions, ascent.graph.masses, at_means)
-    return totals(node_terms, labels, n_clusters)
+    return totals(node_imbalances(ascent, labels), labels, n_clusters)
 
 
 def _forest_of_clusters(edges: Indices, labels: Indices, n_clusters: int) -> Indices | None:
@@ -186,9 +174,7 @@ def _route_if_it_fits(ascent: Ascent, labels: Indices) -> bool:
     return fits
 
 
-def _correct_on_stars(
-    ascent: Ascent, labels: Indices, goal: float, deadline: float, *, in_room: bool
-) -> None:
+def _correct_on_stars(ascent: Ascent, labels: Indices, goal: float, deadline: float) -> None:
     """Balance the clusters between stars, and then inside each star."""
     graph = ascent.graph
     n_nodes = len(labels)
@@ -200,19 +186,13 @@ def _correct_on_stars(
     star_of_node = tree_labels(n_nodes, graph.edges, forest)
 
     ascent.restart()  # now, so that the momentum's memory is free for the coarse graph
-    if in_room:
-        room = RoomCoarsening(ascent, star_of_node)
-        coarse = room.coarse
-        prolong: Callable[[], None] = room.share_out
-    else:
-        coarsening = Coarsening(graph, star_of_node, ascent.n_columns)
-        coarse = ascent.coarsened(coarsening)
-        prolong = partial(ascent.prolong, coarsening, coarse)
+    coarsening = Coarsening(graph, star_of_node, ascent.n_columns)
+    coarse = ascent.coarsened(coarsening)
     cluster_of_star = np.empty(n_stars, int)
     cluster_of_star[star_of_node] = labels
     coarse_deadline = min(deadline, ascent.deadline_after(_STAR_SWEEPS))
     balance(coarse, cluster_of_star, goal, coarse_deadline, is_confined=True)
-    prolong()
+    ascent.prolong(coarsening, coarse)
     _route(ascent, forest, star_of_node)
 
 

@@ -46,7 +46,7 @@ def region_to_repair(
         return None
 
     # Whole clusters are best, as flow can then be rerouted anywhere in them.
-    region = _with_neighbors(edges, region)
+    region = with_neighbors(edges, region)
     is_touched = np.bincount(labels, weights=region) > 0
     whole_clusters = is_touched.take(labels)
     if np.count_nonzero(whole_clusters) < most_nodes:
@@ -57,7 +57,8 @@ def region_to_repair(
 
 
 @kernel
-def _with_neighbors(edges: Indices, region: Mask) -> Mask:
+def with_neighbors(edges: Indices, region: Mask) -> Mask:
+    """The region, and every node that has an edge to it."""
     wider = region.copy()
     for e in range(len(edges)):
         i = edges[e, 0]
