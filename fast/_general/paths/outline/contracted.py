@@ -14,8 +14,8 @@ from proxcert.fast._clustering.methods.multilevel.sweeps import momentum_after
 from proxcert.fast._core.run import Start
 from proxcert.fast._core.warm_start import WarmStart
 from proxcert.fast._general.paths.outline.newton_step import (
-    Links,
     StepFlows,
+    StepGraph,
     newton_step,
     take_step,
 )
@@ -125,7 +125,7 @@ class MergedRows:
         lengths = edge_lengths(centers, graph.edges)
         conductance = graph.at_nodes(capacity / np.maximum(lengths, self.usual_length))
         least_mass = _LEAST_MASS_SHARE * conductance + LEAST_FACTOR
-        links = Links(graph.edges, capacity, least_mass, self.longest_step)
+        links = StepGraph(graph.edges, capacity, least_mass, self.longest_step)
         dual = StepFlows(flows, graph.displacements(flows), multipliers=lengths / capacity)
         tile = tile_for(centers.shape[1], one_row=True)
 

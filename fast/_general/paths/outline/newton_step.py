@@ -49,7 +49,7 @@ _MOST_MULTIPLIER_STEPS = 8
 _LOAD_ERROR = 0.02  # that is left to scaling, and to the next sweep's step in the multiplier
 
 
-class Links(NamedTuple):
+class StepGraph(NamedTuple):
     """The edges at one λ, and the limits on a step.
 
     ``least_mass`` holds for all of a node's entries, and ``longest_step`` for each entry's move.
@@ -71,7 +71,7 @@ class StepFlows(NamedTuple):
 
 @kernel
 def newton_step(
-    links: Links,
+    links: StepGraph,
     dual: StepFlows,
     centers: Floats,
     gradient: Floats,
@@ -136,7 +136,7 @@ def take_step(
 
 @kernel
 def _sweep(
-    links: Links, dual: StepFlows, inverse_mass: Floats, positions: Floats, tile: Tile
+    links: StepGraph, dual: StepFlows, inverse_mass: Floats, positions: Floats, tile: Tile
 ) -> float:
     """Update each edge's flow in turn, and return about what the dual has gained."""
     edges = links.edges
