@@ -106,6 +106,13 @@ PARTS = [
         workloads=[work.GEOMETRIC_PATH, work.L1_PATH],
     ),
     Part(
+        name="local sweeps",
+        instead="sweeps of whole clusters",
+        switch={f"{MULTILEVEL}.balance.sweep_locally": always(False)},
+        probes=[f"{MULTILEVEL}.local_sweeps.Subgraph"],
+        workloads=[work.LARGE_PATH],
+    ),
+    Part(
         name="vector lanes",
         instead="one number at a time",
         switch={f"{module}.tile_for": always(SCALAR) for module in USERS_OF_TILES},
@@ -115,15 +122,15 @@ PARTS = [
     Part(
         name="leaps",
         instead="a full solve at each λ",
-        switch={f"{PATHS}.leaps.Leaps.supports": always(False)},
+        switch={f"{PATHS}.leaps.supports_leaps": always(False)},
         probes=[f"{PATHS}.leaps.Leaps._up_to"],
         workloads=[work.EVEN_PATH],
     ),
     Part(
         name="lasting proofs",
         instead="leaps",
-        switch={f"{PATHS}.walk.prefers_proofs": always(False)},
-        probes=[f"{PATHS}.walk.screened_levels"],
+        switch={f"{PATHS}.certified._allows_proofs": always(False)},
+        probes=[f"{PATHS}.certified._on_remainder"],
         workloads=[work.WHOLE_EVEN_PATH],
     ),
     Part(

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import proxcert as pc
 from proxcert.check._instances.starts import spoiled
-from proxcert.fast._clustering.paths import screened
+from proxcert.fast._clustering.paths import certified
 from proxcert.fast._clustering.screening import remainder
 
 STEPS = (0.7, 0.99, 1.0, 1.01, 1.25, 2.0)
@@ -38,7 +38,7 @@ def along_a_path(problem, lam, start):
             made.append(lambda: presolve.in_every_column(self.fused))
 
     eager = mock.patch.multiple(remainder, _LEAST_EDGES=1, _LEAST_REMOVED_SHARE=1e-9, _PATIENCE=1)
-    with eager, mock.patch.object(screened, "Remainder", Kept), warnings.catch_warnings():
+    with eager, mock.patch.object(certified, "Remainder", Kept), warnings.catch_warnings():
         warnings.simplefilter("ignore", pc.ConvergenceWarning)
         pc.fast.path(problem, lam * np.linspace(0.2, 1, 5), tol, method="admm", max_iter=500)
     return made[0]() if made else np.zeros(problem.graph.n_edges, bool)

@@ -74,11 +74,14 @@ class Contracted(Network):
     robust_constant: float = 0.0
 
     @staticmethod
-    def supports(problem: ClusteringProblem, low: float, high: float) -> bool:
-        """Whether, for λ from ``low`` to ``high``, no capacity is raised and no sum overflows."""
+    def supports(problem: ClusteringProblem, lambdas: Floats) -> bool:
+        """Whether some λ are positive, and at those no capacity is raised and no sum overflows."""
+        positive = lambdas[lambdas > 0]
+        if not positive.size:
+            return False
         weights = problem.graph.weights
-        least_capacity = min(low, 1) * float(weights.min(initial=1, where=weights > 0))
-        most_capacity = max(high, 1) * float(weights.max(initial=0))
+        least_capacity = float(positive.min(initial=1) * weights.min(initial=1, where=weights > 0))
+        most_capacity = float(positive.max(initial=1)) * float(weights.max(initial=0))
         return least_capacity > LEAST_CAPACITY and most_capacity < LARGEST_SQUARABLE
 
     @classmethod

@@ -9,7 +9,7 @@ import pytest
 from cases import SPLIT, problem_of
 from gmpy2 import mpq
 from helpers import assert_certified, moons, same_partition
-from sklearn.datasets import make_moons
+from sklearn.datasets import make_blobs, make_moons
 
 import proxcert as pc
 from proxcert import check
@@ -198,7 +198,18 @@ def test_the_whole_graph_serves_where_a_contraction_is_too_coarse(tol, weight):
     assert (path.gaps == plain.gaps).all()
 
 
-def test_the_default_method_takes_proofs_only_where_they_leave_little():
+def test_a_default_path_turns_to_proofs_once_its_groups_have_formed(norm):
+    X = make_blobs(1500, 3, centers=[[0, 0, 0], [12, 0, 0], [0, 12, 3]], random_state=0)[0]
+    problem = pc.ClusteringProblem(X, pc.knn_graph(X, 15), norm)
+    lambdas = pc.fast.lambda_max(problem) * np.geomspace(1e-7, 0.9, 40)
+    path, plain = (pc.fast.path(problem, lambdas, screening=each) for each in ("auto", None))
+    assert not path.n_screened[path.n_clusters > 100].any()
+    assert (path.n_screened[-10:] > 0.5 * problem.graph.n_edges).all()
+    assert path.converged.all()
+    assert (abs(path.objectives - plain.objectives) <= path.gaps + plain.gaps).all()
+
+
+def test_the_default_method_takes_proofs_only_where_they_remove_much():
     problem = moons(2000, 2, pc.mst_graph)
     even = pc.fast.lambda_max(problem) * np.linspace(0.002, 1, 20)
     path, plain = (pc.fast.path(problem, even, screening=each) for each in ("auto", None))

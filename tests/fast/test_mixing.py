@@ -104,7 +104,7 @@ def test_at_across_independent_pieces():
     graph = pc.Graph(1400, edges, np.tile(half.graph.weights, 2))
     problem = pc.ClusteringProblem(np.concatenate([half.X, half.X * [2, -1]]), graph)
     assert split.pieces_of(problem, True)
-    path = pc.fast.path(problem, np.linspace(20, 30, 101))
+    path = pc.fast.path(problem, np.linspace(20, 30, 101), screening=None)
     assert any(level.spread for level in path._levels)
     for lam in 21.05, 25.55, 29.95:
         point = path.at(lam)

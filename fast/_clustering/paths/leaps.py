@@ -44,48 +44,43 @@ class _Uncertified(NamedTuple):
 
 
 class Leaps:
-    """Walks up a grid with the multilevel method, and leaps wherever that promises to work."""
+    """Walks up a rising grid on the whole graph, and leaps wherever that promises to work."""
 
-    def __init__(self, solver: ClusteringSolver, monitor: Monitor) -> None:
+    def __init__(self, solver: ClusteringSolver, grid: Floats, monitor: Monitor) -> None:
         self._solver = solver
+        self._grid: list[float] = grid.tolist()
         self._monitor = monitor
+        self._may_leap = supports_leaps(solver, grid)
+        self._low: FullSolve | None = None  # the last full solve, if a leap may start from it
+        self._ratio = _SHORTEST_LEAP
+        self._n_clusters_before = 0
         self._forecast: Forecast | None = None
         self._n_splits = 0
 
-    @staticmethod
-    def supports(solver: ClusteringSolver, grid: Floats) -> bool:
-        """Whether the method is the multilevel one, and a contraction's gap can be trusted."""
-        positive = grid[grid > 0]
-        if not solver.is_multilevel or not positive.size or solver.settings.tol < _LEAST_TOL:
-            return False
-        return Contracted.supports(solver.problem, float(positive[0]), float(positive[-1]))
+    def advance(self, n_done: int) -> Iterator[Level]:
+        """The certified levels of one step or leap, which follow the grid's first ``n_done``."""
+        grid = self._grid
+        low = self._low
+        end = n_done
+        if low is not None:
+            is_calm = low.level.n_clusters == self._n_clusters_before
+            self._n_clusters_before = low.level.n_clusters
+            end = _end_of_leap(grid, n_done, low.lam, self._ratio, is_calm)
 
-    def levels(self, grid: list[float]) -> Iterator[Level]:
-        """A certified level for each λ of a rising grid."""
-        low: FullSolve | None = None  # the last one, if a leap may start from it
-        ratio = _SHORTEST_LEAP
-        n_clusters_before = 0
-        n_done = 0
-        while n_done < len(grid):
-            end = n_done
-            if low is not None:
-                is_calm = low.level.n_clusters == n_clusters_before
-                n_clusters_before = low.level.n_clusters
-                end = _end_of_leap(grid, n_done, low.lam, ratio, is_calm)
+        if low is None or end == n_done:
+            level = self._solver.level(grid[end], self._monitor)
+            may_leap = self._may_leap and has_few_clusters(level)
+            self._low = self._full_solve(level) if may_leap else None
+            yield level
+            return
 
-            if low is None or end == n_done:
-                level = self._solver.level(grid[end], self._monitor)
-                yield level
-                low = self._full_solve(level) if _has_few_clusters(level) else None
-            else:
-                high = self._solve_in_full(grid[end], self._solver.warm)
-                warm_at_end = self._solver.warm
-                n_splits_before = self._n_splits
-                yield from self._up_to(low, grid[n_done:end], high)
-                self._solver.warm = warm_at_end  # the path goes on from there, and not from a split
-                ratio = _next_ratio(high.lam / low.lam, self._n_splits - n_splits_before)
-                low = high if _has_few_clusters(high.level) else None
-            n_done = end + 1
+        high = self._solve_in_full(grid[end], self._solver.warm)
+        warm_at_end = self._solver.warm
+        self._n_splits = 0
+        yield from self._up_to(low, grid[n_done:end], high)
+        self._solver.warm = warm_at_end  # the path goes on from there, and not from a split
+        self._ratio = _next_ratio(high.lam / low.lam, self._n_splits)
+        self._low = high if has_few_clusters(high.level) else None
 
     def _up_to(self, low: FullSolve, lambdas: list[float], high: FullSolve) -> Iterator[Level]:
         """The levels at these λ between two full solves, and then that of the higher one."""
@@ -138,8 +133,14 @@ class Leaps:
         return Whole(self._solver.presolve)
 
 
-def _has_few_clusters(level: Level) -> bool:
-    """Whether a leap from this level is worth a try."""
+def supports_leaps(solver: ClusteringSolver, grid: Floats) -> bool:
+    """Whether the method is the multilevel one, and a contraction's gap can be trusted."""
+    is_coarse_enough = solver.settings.tol >= _LEAST_TOL
+    return solver.is_multilevel and is_coarse_enough and Contracted.supports(solver.problem, grid)
+
+
+def has_few_clusters(level: Level) -> bool:
+    """Whether a shortcut from this level is worth a try."""
     most_clusters = _MOST_CLUSTERS_PER_ROW * len(level.labels)
     return level.lam > 0 and level.status == "solved" and level.n_clusters <= most_clusters
 

@@ -5,10 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 from proxcert._numerics.arrays import Floats
-from proxcert.fast._clustering.paths.leaps import Leaps
+from proxcert.fast._clustering.paths.certified import certified_levels
 from proxcert.fast._clustering.paths.merge_only import MergeOnly
 from proxcert.fast._clustering.paths.mixing import total_spread
-from proxcert.fast._clustering.paths.screened import prefers_proofs, screened_levels
 from proxcert.fast._clustering.paths.segments import segments_of, side_by_side
 from proxcert.fast._clustering.solution import compact, is_fully_fused
 from proxcert.fast._clustering.solver import ClusteringSolver, is_plain
@@ -56,19 +55,14 @@ def _walk_whole(
     if not certify:
         merged = map(MergeOnly(solver.presolve, solver.settings).level, grid.tolist())
         return _held_once_fused(solver, grid, merged)
-    if prefers_proofs(solver, grid):
-        return _held_once_fused(solver, grid, screened_levels(solver, grid, monitor))
     segments = segments_of(solver, grid) if may_cut else [grid]
     if len(segments) > 1:
-        return side_by_side(_unscreened_walk, solver, segments, monitor)
-    return _unscreened_walk(solver, grid, monitor)
+        return side_by_side(_certified_walk, solver, segments, monitor)
+    return _certified_walk(solver, grid, monitor)
 
 
-def _unscreened_walk(solver: ClusteringSolver, grid: Floats, monitor: Monitor) -> Iterator[Level]:
-    """Certified levels, by leaps where the method allows them."""
-    if Leaps.supports(solver, grid):
-        return _held_once_fused(solver, grid, Leaps(solver, monitor).levels(grid.tolist()))
-    return _held_once_fused(solver, grid, (solver.level(lam, monitor) for lam in grid.tolist()))
+def _certified_walk(solver: ClusteringSolver, grid: Floats, monitor: Monitor) -> Iterator[Level]:
+    return _held_once_fused(solver, grid, certified_levels(solver, grid, monitor))
 
 
 def _held_once_fused(

@@ -59,7 +59,7 @@ def screen_edges(
         fused = _by_gap_rules(network, warm, middle)
     else:  # no error in the data covers an endless range
         fused = np.zeros(len(network.edges), bool)
-    if is_range and Contracted.supports(problem, low, low):
+    if is_range and Contracted.supports(problem, np.array([low])):
         fused |= _by_lasting_rules(presolve, warm, low)
     return presolve.in_every_column(fused)
 

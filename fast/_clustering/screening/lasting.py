@@ -61,6 +61,21 @@ def lasting_rule(network: Network, flows: Floats, sets: Indices, least_removed: 
     return fused
 
 
+def most_removed(network: Network, sets: Indices) -> int:
+    """A quick bound on the nodes that proofs of these sets can remove, at any λ and any flows.
+
+    The drain rule needs a sink whose own edges could carry all that crosses its set's boundary.
+    """
+    n_removed = np.bincount(sets) - 1
+    if is_forest(network):
+        return int(n_removed.sum())
+    is_crossing = ~is_within_part(network.edges, sets)
+    boundaries = totals(network.at_nodes(network.capacity * is_crossing), sets)
+    intake = network.at_nodes(network.capacity)
+    has_sink = intake.take(_argmax_by_set(intake, sets)) >= boundaries
+    return int(n_removed @ has_sink)
+
+
 def is_forest(network: Network) -> bool:
     """Whether the network has no cycle. Then each edge lowers the number of components by one."""
     n_parts_if_forest = len(network.points) - len(network.edges)

@@ -9,40 +9,23 @@ from dataclasses import replace
 import numpy as np
 
 from proxcert._numerics.arrays import Floats, Indices, Mask
-from proxcert.fast._clustering.screening.lasting import lasting_rule
+from proxcert.fast._clustering.screening.lasting import lasting_rule, most_removed
 from proxcert.fast._core.warm_start import FAR, WarmStart
 from proxcert.fast._network.contracted import Contracted
 from proxcert.fast._network.iterate import ClusterIterate, clusters_of
 from proxcert.fast._network.presolve import Presolve
 from proxcert.model.graphs.partition import (
-    averaged,
     components,
     first_members,
     is_within_part,
+    links_between_parts,
     means,
 )
 
-# When a path tries the rules, and takes what they prove. All four figures were tuned.
+# When a path tries the rules, and takes what they prove. All three figures were tuned.
 _LEAST_REMOVED_SHARE = 0.4  # the share of nodes that a contraction must remove
 _PATIENCE = 1.3  # the factor by which λ must rise after a try that failed
 _LEAST_EDGES = 500  # with fewer, a solve takes little more than Python's own time
-_LITTLE_SHARE = 0.1  # of the nodes; if a trial leaves fewer, the proofs will pay along a path
-
-
-def leaves_little(presolve: Presolve, lam: float) -> bool:
-    """Whether the lasting rules, with no start to help them, contract nearly all nodes at this λ.
-
-    A network that is too small to be worth screening is not tried.
-    """
-    if len(presolve.edges) < _LEAST_EDGES:
-        return False
-    network = presolve.network(lam)
-    n_nodes = len(network.points)
-    no_flows = presolve.apply(None).point.dual
-    least_removed = (1 - _LITTLE_SHARE) * n_nodes
-    fused = lasting_rule(network, no_flows, network.parts, least_removed)
-    groups = components(n_nodes, network.edges, fused)
-    return bool(groups.max() < _LITTLE_SHARE * n_nodes)
 
 
 class Remainder:
@@ -105,7 +88,7 @@ class Remainder:
         flows = warm.point.dual
         is_near = lam <= FAR * warm.lam
         sets = _expected_clusters(unit, warm, lam) if is_near else unit.parts
-        if _n_removed(sets) < least_removed:
+        if most_removed(unit, sets) < least_removed:
             return None
         network = unit.scaled(lam)
         # Flows around cycles may use up the slack, so no flows at all can prove more.
@@ -140,9 +123,13 @@ class Remainder:
 def _expected_clusters(unit: Contracted, warm: WarmStart, lam: float) -> Indices:
     """The start's clusters, joined wherever its extrapolated flows carry two past each other."""
     centroids, flows = warm.predict(lam)
-    moved = averaged(unit.positions(flows), unit.masses, clusters_of(unit, centroids))
-    agreement = np.einsum("ek,ek->e", unit.differences(moved), unit.differences(centroids))
-    return components(len(centroids), unit.edges, agreement <= 0)
+    clusters = clusters_of(unit, centroids)
+    centers = centroids.take(first_members(clusters), axis=0)
+    moved = means(unit.positions(flows), unit.masses, clusters)
+    links = links_between_parts(unit.edges, clusters)
+    i, j = links.T
+    agreement = np.einsum("ek,ek->e", moved[i] - moved[j], centers[i] - centers[j])
+    return components(len(centers), links, agreement <= 0).take(clusters)
 
 
 def _n_removed(groups: Indices) -> int:
