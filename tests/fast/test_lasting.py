@@ -209,6 +209,18 @@ def test_a_default_path_turns_to_proofs_once_its_groups_have_formed(norm):
     assert (abs(path.objectives - plain.objectives) <= path.gaps + plain.gaps).all()
 
 
+def test_a_proof_of_half_the_graph_does_not_end_the_leaps():
+    tight_group = np.random.default_rng(0).normal([0, 2.5], 0.02, (1800, 2))
+    X = np.concatenate([moons(2000).X, tight_group])
+    problem = pc.ClusteringProblem(X, pc.knn_graph(X, 15, weights=lambda d: np.exp(-2 * d**2)))
+    lambdas = np.linspace(2, 6, 200)
+    start = pc.fast.solve(problem, 2)
+    assert pc.fast.screen(problem, (2, np.inf), start).mean() > 0.4
+    path = pc.fast.path(problem, lambdas)
+    assert not path.n_screened.any()
+    assert np.count_nonzero(path.n_iter) < len(lambdas) / 4
+
+
 def test_the_default_method_takes_proofs_only_where_they_remove_much():
     problem = moons(2000, 2, pc.mst_graph)
     even = pc.fast.lambda_max(problem) * np.linspace(0.002, 1, 20)

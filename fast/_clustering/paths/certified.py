@@ -14,6 +14,7 @@ from proxcert.fast._clustering.methods.admm import Admm
 from proxcert.fast._clustering.methods.multilevel.method import multilevel
 from proxcert.fast._clustering.methods.tree_dp import TreeDP
 from proxcert.fast._clustering.paths.leaps import Leaps, has_few_clusters
+from proxcert.fast._clustering.screening.lasting import is_forest
 from proxcert.fast._clustering.screening.remainder import Remainder
 from proxcert.fast._clustering.solver import (
     ClusteringSolver,
@@ -27,6 +28,10 @@ from proxcert.fast._core.warm_start import WarmStart
 from proxcert.fast._network.contracted import Contracted
 from proxcert.model.graphs.partition import first_members
 
+# Leaps spare about this share of the solves on a fine grid. The first contraction ends them, so it
+# must remove as large a share of the nodes.
+_SHARE_OF_LEAPS = 0.8
+
 
 def certified_levels(solver: ClusteringSolver, grid: Floats, monitor: Monitor) -> Iterator[Level]:
     """A certified level for each λ of a rising grid."""
@@ -35,12 +40,13 @@ def certified_levels(solver: ClusteringSolver, grid: Floats, monitor: Monitor) -
     last: Level | None = None
     n_done = 0
     while n_done < len(grid):
-        levels = leaps.advance(n_done)
-        if remainder is not None:
-            warm = _first_contraction(solver, remainder, float(grid[n_done]), last)
-            if warm is not None:
-                levels = _on_remainder(solver, remainder, warm, grid[n_done:], monitor)
-                remainder = None  # if those levels end early, the whole graph takes over again
+        lam = float(grid[n_done])
+        warm = remainder and _first_contraction(solver, remainder, lam, last)
+        if remainder and warm:
+            levels = _on_remainder(solver, remainder, warm, grid[n_done:], monitor)
+            remainder = None  # if those levels end early, the whole graph takes over again
+        else:
+            levels = leaps.advance(n_done)
         for last in levels:
             yield last
             n_done += 1
@@ -58,11 +64,14 @@ def _first_contraction(
     solver: ClusteringSolver, remainder: Remainder, lam: float, last: Level | None
 ) -> WarmStart | None:
     """Contract the whole graph if a proof pays at this λ, and return a start on what is left."""
-    # A try costs little beside ADMM's steps. The default method waits until one may well work.
+    warm = solver.warm or solver.presolve.apply(None)
+    if solver.settings.method == "admm":  # a try costs little beside its steps, and it never leaps
+        return remainder.screen(lam, warm)
     has_many_clusters = last is not None and last.lam > 0 and not has_few_clusters(last)
-    if has_many_clusters and solver.settings.method != "admm":
+    if has_many_clusters:
         return None
-    return remainder.screen(lam, solver.warm or solver.presolve.apply(None))
+    # In a forest, later proofs follow the clusters closely. With cycles, there may be no later one.
+    return remainder.screen(lam, warm, 0.0 if is_forest(remainder.unit) else _SHARE_OF_LEAPS)
 
 
 def _on_remainder(

@@ -57,11 +57,15 @@ class Remainder:
         """The presolve's edges that are contracted."""
         return is_within_part(self._presolve.edges, self._groups)
 
-    def screen(self, lam: float, warm: WarmStart) -> WarmStart | None:
-        """Call `contract` if a try is due, and let it take only a contraction that pays."""
+    def screen(self, lam: float, warm: WarmStart, least_share: float = 0.0) -> WarmStart | None:
+        """Call `contract` if a try is due, and let it take only a contraction that pays.
+
+        A caller for whom that takes more can ask for a ``least_share`` of the nodes to be removed.
+        """
         if lam <= self._wait_until or self.is_small:
             return None
-        carried = self.contract(lam, warm, _LEAST_REMOVED_SHARE * len(self.unit.points))
+        share = max(least_share, _LEAST_REMOVED_SHARE)
+        carried = self.contract(lam, warm, share * len(self.unit.points))
         self._wait_until = lam if carried else _PATIENCE * lam
         return carried
 
