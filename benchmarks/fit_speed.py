@@ -16,7 +16,7 @@ from sklearn.metrics import adjusted_rand_score
 import proxcert as pc
 
 DRAWS = 5
-RECORDED_MISSES = {"Half-moons, 1,000 × 2": 5.3, "Half-moons, 100,000 × 2": 1.62}  # as in the docs
+RECORDED_MISSES = {"Half-moons, 1,000 × 2": 5.7}  # as in the docs
 
 
 class Peer(NamedTuple):

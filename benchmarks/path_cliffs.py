@@ -8,7 +8,6 @@ from path_workloads import LARGE, SMALL, even, geometric, mixture, timed_path, w
 
 SEEDS = range(70, 80)
 LOOSER_TOL = 1e-3
-RECORDED = {"even grid, n = 10,000": 1.02}  # looser tolerances that are still slower
 WORKLOADS = {
     "half-moons, n = 100,000": partial(geometric, LARGE),
     "even grid, n = 10,000": partial(even, SMALL),
@@ -32,14 +31,7 @@ def search(name, draw):
     row(name, f"{np.median(default):.2f} s", f"{slowest:.2f}", f"{loosened:.2f}", str(most_sweeps))
     return [
         partial(report, f"{name}, the slowest draw over the median", slowest, "×", at_most=1.5),
-        partial(
-            report,
-            f"{name}, a looser tolerance, at worst",
-            loosened,
-            "×",
-            at_most=1,
-            recorded=RECORDED.get(name),
-        ),
+        partial(report, f"{name}, a looser tolerance, at worst", loosened, "×", at_most=1),
     ]
 
 

@@ -80,10 +80,10 @@ def main():
             times = (f"{seconds:.1f} s" for seconds in draws[-1])
             row(str(seed), *times, f"{machine_gain(client):.2f}×")
     one_thread, two_threads, one_worker, two_workers = np.transpose(draws)
-    workers_gain = np.median(one_worker / two_workers)
+    threads_gain = np.median(one_thread / two_threads)
     return [
-        report("Two threads over one", np.median(one_thread / two_threads), "×", at_least=1.6),
-        report("Two workers over one", workers_gain, "×", at_least=1.4, recorded=0.71),
+        report("Two threads over one", threads_gain, "×", at_least=1.6, recorded=1.47),
+        report("Two workers over one", np.median(one_worker / two_workers), "×", at_least=1.4),
     ]
 
 

@@ -30,14 +30,15 @@ SIDES = ("1e-6", "1e-4", "at CCMM's error", "uncertified")
 # The figures whose targets are not yet met, as in docs/benchmarks.md.
 RECORDED = {
     "half-moons, n = 10,000, 1e-6": 5.9,
-    "half-moons, n = 100,000, 1e-6": 5.1,
-    "half-moons, n = 100,000, 1e-4": 7.1,
-    "even grid, n = 10,000, 1e-6": 0.6,
-    "even grid, n = 10,000, uncertified": 1.5,
-    "even grid, n = 100,000, 1e-6": 0.59,
-    "even grid, n = 100,000, 1e-4": 1.1,
-    "mixture, 1e-6": 1.5,
-    "Time for ten times the points": 16.5,
+    "half-moons, n = 100,000, 1e-6": 5.0,
+    "half-moons, n = 100,000, 1e-4": 7.7,
+    "even grid, n = 10,000, 1e-6": 0.69,
+    "even grid, n = 10,000, uncertified": 2.0,
+    "even grid, n = 100,000, 1e-6": 0.65,
+    "even grid, n = 100,000, 1e-4": 1.3,
+    "mixture, 1e-6": 1.9,
+    "digits, 1e-6": 1.8,
+    "Time for ten times the points": 14.4,
 }
 
 

@@ -13,7 +13,7 @@ import proxcert as pc
 GRIDS = {"even": np.linspace(1, 0.01, 100), "geometric": np.geomspace(1, 1e-5, 30)}
 # The paper's speed-ups for the spanning tree (0), and for its two cyclic graphs.
 PAPER = {"half-moons": {0: 5.2, 5: 5.4, 10: 4.6}, "spirals": {0: 4.4, 5: 4.4, 10: 4.0}}
-RECORDED = {"half-moons, 5-NN": 4.9}  # the lowest run of one that meets its target only at times
+RECORDED = {"half-moons, 5-NN": 5.2}  # the lowest run of one that meets its target only at times
 N_DRAWS = 5  # of the half-moons, whose speed-up varies much from draw to draw
 
 

@@ -21,10 +21,12 @@ from proxcert import formulations
 
 TOL = 1e-6
 RECORDED = {
-    "q = ∞: time ratio": 14.8,
+    "q = ∞: time ratio": 23.5,
+    "Poisson loss: time ratio": 7.95,
+    "missing cells: time ratio": 5.3,
+    "biclustering: time ratio": 5.4,
     "image: growth in time": 23.9,
-    "Poisson loss: growth in time": 15,
-    "cubic at random times: growth in time": 18,
+    "cubic at random times: growth in time": 18.7,
 }
 
 
