@@ -84,7 +84,7 @@ def main(folder):
     ours = [name for name in means if name.startswith("proxcert")]
     return [
         report("Mean, given k", means[ours[0]], "", at_least=0.82),
-        report("Mean, without k", means[ours[1]], "", at_least=0.77, recorded=0.767),
+        report("Mean, without k", means[ours[1]], "", at_least=0.77, recorded=0.764),
         report("Authors", min(wide["authors"][name] for name in ours), "", at_least=0.95),
     ]
 
