@@ -14,6 +14,7 @@ import numpy as np
 from proxcert._numerics.arrays import Indices
 from proxcert._numerics.compiled.jit import kernel
 from proxcert.fast._core.threads import threaded
+from proxcert.model import ClusteringProblem
 
 _MOST_HALVINGS = 4  # so there are at most 2⁴ bands
 _LEAST_WORK = 400_000  # for a band, by `edge_cost`; less does not repay waking a thread
@@ -25,6 +26,11 @@ _Result = TypeVar("_Result")
 def edge_cost(n_columns: int) -> int:
     """The time that a sweep spends on an edge, in units of its time for one column."""
     return n_columns + _EDGE_OVERHEAD
+
+
+def sweep_cost(problem: ClusteringProblem) -> int:
+    """The work of a *sweep*, which is one pass over the graph: its edges times their cost."""
+    return problem.graph.n_edges * edge_cost(problem.X.shape[1])
 
 
 class Bands(NamedTuple):

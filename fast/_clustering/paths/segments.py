@@ -19,7 +19,7 @@ from proxcert.fast._core.level import Level
 from proxcert.fast._core.run import Monitor
 from proxcert.fast._core.threads import threaded
 from proxcert.fast._core.workers import has_workers, in_parallel
-from proxcert.fast._network.bands import edge_cost
+from proxcert.fast._network.bands import sweep_cost
 from proxcert.fast._network.presolve import Presolve
 from proxcert.model.graphs.graph import edge_lengths
 
@@ -27,7 +27,7 @@ Walk = Callable[[ClusteringSolver, Floats, Monitor], Iterator[Level]]
 """Yields a level for each λ of a rising grid."""
 
 # These were tuned. They affect only the speed.
-_LEAST_WORK = 500_000  # of a sweep, by `edge_cost`; with less, threads mostly wait for Python
+_LEAST_WORK = 500_000  # by `sweep_cost`; with less, threads mostly wait for Python
 _FIRST_SHARE = 0.6  # of the range; the second segment gets less, as it pays for a cold start
 _LEAST_LEVELS = 10  # in a segment, to repay its cold start
 _LAST_MERGES = 10  # the λ by which most of a path's work is done, over `_bulk_fusion`
@@ -39,9 +39,7 @@ def segments_of(solver: ClusteringSolver, grid: Floats) -> list[Floats]:
     A step costs about the logarithm of its ratio, from the first fusions until few clusters are
     left. So that range is divided on a logarithmic scale.
     """
-    problem = solver.problem
-    work = problem.graph.n_edges * edge_cost(problem.X.shape[1])
-    is_large = work >= _LEAST_WORK and len(grid) >= 2 * _LEAST_LEVELS
+    is_large = sweep_cost(solver.problem) >= _LEAST_WORK and len(grid) >= 2 * _LEAST_LEVELS
     if not is_large or not is_plain(solver.settings):
         return [grid]
     presolve = solver.presolve

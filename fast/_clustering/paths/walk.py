@@ -22,7 +22,7 @@ from proxcert.fast._core.level import EdgeCounts, Level
 from proxcert.fast._core.run import Monitor, carried_over
 from proxcert.fast._core.threads import threaded
 from proxcert.fast._core.workers import has_workers, in_parallel
-from proxcert.fast._network.bands import edge_cost
+from proxcert.fast._network.bands import sweep_cost
 from proxcert.model import Certificate
 
 
@@ -43,8 +43,7 @@ def walk(
 
     # Threads take one step of every piece at a time, so that a default grid can end early.
     walks = [_walk_whole(each, certify, grid, Monitor.silent()) for each in solvers]
-    first = solvers[0].problem
-    work = len(walks) * first.graph.n_edges * edge_cost(first.X.shape[1])
+    work = len(walks) * sweep_cost(solvers[0].problem)
     return _joined(solver, pieces, (threaded(next, walks, work) for _ in grid))
 
 

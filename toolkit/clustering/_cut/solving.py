@@ -11,7 +11,6 @@ from proxcert import fast
 from proxcert._numerics.arrays import Floats
 from proxcert.fast._clustering.paths.outline import outline
 from proxcert.fast._general.paths.outline import outline as general_outline
-from proxcert.fast._network.bands import edge_cost
 from proxcert.formulations import clustering_with_missing
 from proxcert.model import ClusteringProblem, Graph
 from proxcert.model.general.losses import Loss, Squared
@@ -42,8 +41,3 @@ def solved_path(
     if not certify:
         return outline(problem, tol, n_jobs, progress)
     return fast.path(problem, tol=tol, n_jobs=n_jobs, progress=progress)
-
-
-def sweep_cost(problem: ClusteringProblem) -> int:
-    """The work of a *sweep*, which is one pass over the graph: its edges times their cost."""
-    return problem.graph.n_edges * edge_cost(problem.X.shape[1])

@@ -11,8 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from proxcert import fast
-from proxcert.clustering._cut.solving import AnyPath, sweep_cost
+from proxcert.clustering._cut.solving import AnyPath
 from proxcert.fast import ClusteringPath, SumOfNormsPath
+from proxcert.fast._network.bands import sweep_cost
 from proxcert.model import SumOfNormsSolution
 from proxcert.model.core.solution import rounding_expected
 
